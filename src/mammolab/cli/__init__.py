@@ -1,0 +1,15 @@
+"""The command line: parsing arguments and showing errors."""
+
+import sys
+
+from mammolab.cli.commands import app
+from mammolab.settings.errors import MammolabError
+
+
+def main() -> None:
+    try:
+        app(prog_name="mammolab")
+    except MammolabError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")

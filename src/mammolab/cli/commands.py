@@ -1,0 +1,125 @@
+"""Each command is a thin call of a public function."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import mammolab
+
+app = typer.Typer(
+    help=mammolab.__doc__,
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write.")]
+OutFile = Annotated[Path, Option("--out", metavar="FILE", help="The CSV file to write.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Write to --out although something else is there.")]
+Changes = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key, as in training.epochs=5.")
+]
+
+
+@app.command()
+def demo(out: OutFolder = Path("mammolab-demo"), overwrite: Overwrite = False) -> None:
+    """Run a whole study on generated phantoms, offline."""
+    with _resumable():
+        _show(mammolab.demo(out, overwrite=overwrite))
+
+
+@app.command()
+def init(preset: Annotated[str, Argument(help="A preset, such as paper-lesion-cnn.")]) -> None:
+    """Print a commented study file to edit."""
+    typer.echo(mammolab.init(preset), nl=False)
+
+
+@app.command()
+def run(
+    study: Annotated[str, Argument(help="A study file, or a preset.")],
+    out: OutFolder,
+    data: Annotated[
+        list[str] | None, Option(metavar="NAME=COHORT", help="A cohort; the main one is named target.")
+    ] = None,
+    changes: Changes = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Check everything and list the jobs.")] = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train, test and report a study, going on from whatever --out holds."""
+    cohorts, settings = _pairs(data, "--data"), _settings(changes)
+    with _resumable():
+        results = mammolab.run(study, out=out, data=cohorts, settings=settings, dry_run=dry_run, overwrite=overwrite)
+    typer.echo(results.answer) if dry_run else _show(results)
+
+
+@app.command()
+def evaluate(
+    predictions: Annotated[list[Path], Argument(help="Tables with truth and score. The first is the baseline.")],
+    out: OutFolder,
+    threshold: Annotated[
+        str | None,
+        Option(help="A number, or a rule for --validation: f1, f2, sensitivity=0.9 or specificity=0.9."),
+    ] = None,
+    validation: Annotated[
+        list[Path] | None, Option(help="Other patients' scores, on which to choose thresholds; one a table.")
+    ] = None,
+    seed: Annotated[int, Option(min=0, help="For the bootstrap.")] = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Statistics and a report for anyone's scores."""
+    _show(
+        mammolab.evaluate(
+            predictions,
+            out=out,
+            threshold=threshold,
+            validation=validation or (),
+            seed=seed,
+            overwrite=overwrite,
+        )
+    )
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, Argument(help="A folder such as RUN/models/<strategy>/<task>.")],
+    source: Annotated[Path, Argument(metavar="INPUT", help="A cohort, an image or a folder of images.")],
+    out: OutFile,
+    overwrite: Overwrite = False,
+) -> None:
+    """Score images with a saved model."""
+    predictions = mammolab.predict(model, source, out=out, overwrite=overwrite)
+    typer.echo(f"Wrote {len(predictions):,} rows to {out}")
+
+
+def _show(results: "mammolab.Results") -> None:
+    typer.echo(f"{results.answer}\nReport: {results.report}")
+
+
+def _pairs(options: list[str] | None, name: str) -> dict[str, str]:
+    pairs = {}
+    for option in options or ():
+        key, equals, value = option.partition("=")
+        if not (key and equals):
+            raise typer.BadParameter(f'"{option}" should have the form NAME=VALUE.', param_hint=name)
+        pairs[key.strip()] = value.strip()
+    return pairs
+
+
+def _settings(changes: list[str] | None) -> dict[str, object]:
+    from mammolab.settings.study_file import parse_value
+
+    return {key: parse_value(value) for key, value in _pairs(changes, "--set").items()}
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        typer.echo("Stopped. Run the same command to go on from the last checkpoint.", err=True)
+        raise

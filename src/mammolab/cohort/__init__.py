@@ -1,0 +1,1 @@
+"""The cohort table, its patients and their splits."""

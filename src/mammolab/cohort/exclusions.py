@@ -1,0 +1,18 @@
+"""The record of rows that were left out."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+COLUMNS = ["cohort", "strategy", "task", "run", "id", "path", "patient", "reason", "detail"]
+
+
+def excluded(rows: pd.DataFrame, reason: str | pd.Series, **context: object) -> pd.DataFrame:
+    """A reason goes into reports, so it names no patient or file; that is for `detail`."""
+    return rows.reindex(columns=["id", "path", "patient"]).assign(reason=reason, **context)
+
+
+def exclusion_table(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    filled = [part.astype(object) for part in parts if len(part)]
+    table = pd.concat(filled, ignore_index=True) if filled else pd.DataFrame()
+    return table.reindex(columns=COLUMNS).astype(object).fillna("")

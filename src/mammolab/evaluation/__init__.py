@@ -1,0 +1,1 @@
+"""From a table of predictions to the tables of metrics and comparisons."""

@@ -1,0 +1,182 @@
+"""Anyone's files of scores, as one table in the form of predictions.csv."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+
+from mammolab.cohort.exclusions import excluded, exclusion_table
+from mammolab.cohort.vocabulary import SIDES, comparable_ids, patient_keys, spelled
+from mammolab.files.tables import Table, read_table, table_of
+from mammolab.settings.errors import TableError
+
+Source: TypeAlias = str | Path | pd.DataFrame
+
+_NUMBERS = ("threshold", "breast_threshold", "training_patients")
+_OF_THE_PATIENT = ("patient", "source", "patient_group", "exam", "side")
+_KNOWN = ("truth", "score", "decision", "id", "path", "strategy", "task", "run", "label", *_OF_THE_PATIENT)
+_BINARY = {
+    **dict.fromkeys(("0", "false", "no", "negative", "benign"), 0),
+    **dict.fromkeys(("1", "true", "yes", "positive", "malignant"), 1),
+}
+
+
+@dataclass(frozen=True)
+class Predictions:
+    table: pd.DataFrame
+    exclusions: pd.DataFrame
+    notes: list[str]
+    """What had to be assumed."""
+
+
+def read_predictions(sources: Sequence[Source]) -> Predictions:
+    tables = [
+        table_of(source, f"table-{number}")
+        if isinstance(source, pd.DataFrame)
+        else replace(read_table(Path(source), expected=_KNOWN), name=name)
+        for number, (source, name) in enumerate(zip(sources, _names(sources), strict=True), start=1)
+    ]
+    frames = [_parsed(table) for table in tables]
+    _name_strategies(tables, frames)
+    for column, default in (("task", "task"), ("run", "1"), ("level", "image")):
+        _fill_in(column, default, tables, frames)
+    notes = _identify_rows(tables, frames)
+    table = pd.concat(frames, ignore_index=True)
+    _check_truths_agree(table)
+    notes += _identify_patients(table)
+    reason = table.pop("reason")
+    left_out = table[reason != ""]
+    exclusions = excluded(left_out, reason, **{key: left_out[key] for key in ("strategy", "task", "run")})
+    for strategy, reasons in reason.groupby(table["strategy"]):
+        if (reasons != "").all():
+            raise TableError(f'No row of "{strategy}" can be evaluated: {"; ".join(reasons.unique())}.')
+    return Predictions(table[reason == ""], exclusion_table([exclusions]), notes)
+
+
+def _names(sources: Sequence[Source]) -> list[str]:
+    paths = [Path(source).absolute() if isinstance(source, str | Path) else Path() for source in sources]
+    names = [path.name for path in paths]
+    return [f"{path.parent.name}/{path.name}" if names.count(path.name) > 1 else path.name for path in paths]
+
+
+def _parsed(table: Table) -> pd.DataFrame:
+    cells = table.cells
+    by_class = [name for name in cells if name.startswith("score_")]
+    table.require("truth", *([] if len(by_class) > 2 else ["score"]))
+    rows = cells[[name for name in (*_KNOWN, "level") if name in cells]].copy()
+    for column in _OF_THE_PATIENT:
+        rows[column] = spelled(table, "side", SIDES) if column == "side" in cells else cells.get(column, "")
+    by_class = by_class if len(by_class) > 2 else []
+    for column in ("score", *by_class, *_NUMBERS):
+        rows[column] = table.numbers(column) if column in cells else float("nan")
+    if "label" in rows:
+        rows["label"] = rows["label"].str.lower()
+    if "level" not in rows and "width" in cells and (cells["width"] != "").any():
+        rows["level"] = "lesion"
+    binary = rows["score"].notna()
+    many = ~binary & (rows[by_class].notna().sum(axis=1) > 2)
+    truth = cells["truth"].str.lower()
+    known = pd.Series(False, rows.index)
+    for column in by_class:
+        known |= (truth == column.removeprefix("score_")) & rows[column].notna()
+    table.refuse(many & ~known & (truth != ""), lambda row: f'truth is "{row["truth"]}", which has no score.')
+    rows["truth"] = truth.astype(object).where(~binary, _zero_or_one(table.only(binary), "truth"))
+    rows["decision"] = _zero_or_one(table.only(binary), "decision") if "decision" in cells else float("nan")
+    seen = ~cells["seen"].str.lower().isin(["", "no", "false", "0", "unchecked"]) if "seen" in cells else False
+    rows["reason"] = pd.Series("", rows.index).case_when(
+        [
+            (~binary & ~many, "it has no score"),
+            (truth == "", "it has no truth"),
+            (pd.Series(seen, rows.index), "the model has seen this patient"),
+        ]
+    )
+    return rows
+
+
+def _zero_or_one(table: Table, column: str) -> pd.Series:
+    words = table.cells[column]
+    values = comparable_ids(words.str.replace(",", ".")).map(_BINARY)
+    table.refuse(
+        values.isna() & (words != ""),
+        lambda row: (
+            f'{column} should be 0 or 1, but is "{row[column]}". '
+            "For more than two classes, give a score_<class> column for each."
+        ),
+    )
+    return values
+
+
+def _name_strategies(tables: list[Table], frames: list[pd.DataFrame]) -> None:
+    """By the strategy column, else by the file; by both where files use the same names."""
+    own = [set(table.filled("strategy")) if "strategy" in table.cells else set() for table in tables]
+    clash = sum(map(len, own)) > len(set().union(*own))
+    stems = [str(Path(table.name).with_suffix("").as_posix()) for table in tables]
+    for number, (stem, frame) in enumerate(zip(stems, frames, strict=True)):
+        name = f"{stem}-{number + 1}" if stems.count(stem) > 1 else stem
+        frame["strategy"] = (f"{name}/" * clash + frame["strategy"]) if "strategy" in frame else name
+
+
+def _fill_in(column: str, default: str, tables: list[Table], frames: list[pd.DataFrame]) -> None:
+    """A file without the column takes the one value that the others have."""
+    values = {value for frame in frames if column in frame for value in frame[column].unique()}
+    for table, frame in zip(tables, frames, strict=True):
+        if column in table.cells:
+            table.filled(column)
+        elif column not in frame:
+            if len(values) > 1:
+                raise TableError(f'{table.name} needs a "{column}" column, since the other files have several.')
+            frame[column] = next(iter(values), default)
+
+
+def _identify_rows(tables: list[Table], frames: list[pd.DataFrame]) -> list[str]:
+    """Give every row the `id` by which it is paired."""
+    several = len({name for frame in frames for name in frame["strategy"].unique()}) > 1
+    column = next((name for name in ("id", "path") if all(name in frame for frame in frames)), None)
+    if column is None and several:
+        raise TableError('To pair rows between strategies, every file needs an "id" column, or a unique "path".')
+    for table, frame in zip(tables, frames, strict=True):
+        if column is None or (column == "path" and not several):
+            frame["id"] = "row " + frame.index.astype(str)
+            continue
+        frame["id"] = table.filled(column).str.replace("\\", "/").str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
+        table.refuse(
+            frame.duplicated(["strategy", "task", "run", "id"]),
+            lambda row: f'{column} "{row[column]}" is there twice; give each row its own id.',
+        )
+    return [f"Rows are paired by {column}."] if several else []
+
+
+def _check_truths_agree(table: pd.DataFrame) -> None:
+    known = table[table["reason"] == ""]
+    distinct = known.drop_duplicates(["task", "id", "truth"])
+    if len(conflict := distinct[distinct.duplicated(["task", "id"])]):
+        row = conflict.iloc[0]
+        raise TableError(
+            f'"{row["id"]}" has another truth for "{row["strategy"]}" than it has earlier '
+            f"({len(conflict)} such rows). The files must describe the same cases."
+        )
+    first = known["strategy"].iloc[0] if len(known) else None
+    for strategy, ids in known.groupby("strategy")["id"]:
+        if not ids.isin(known.loc[known["strategy"] == first, "id"]).any():
+            raise TableError(f'"{strategy}" shares no row with the baseline "{first}"; check their ids.')
+
+
+def _identify_patients(table: pd.DataFrame) -> list[str]:
+    """What one file says of a row's patient holds for the others."""
+    for column in _OF_THE_PATIENT:
+        known = table[column].where(table[column] != "")
+        table[column] = known.fillna(known.groupby(table["id"]).transform("first")).fillna("").astype(str)
+    unknown = table["patient"] == ""
+    if unknown.any() and not unknown.all():
+        raise TableError(f'"{table.loc[unknown, "id"].iloc[0]}" has no patient, though other rows do; fill it in.')
+    notes = []
+    if unknown.all():
+        table["patient"] = table["id"]
+        notes.append(
+            "There is no patient column, so each row counts as a patient. "
+            "If patients have several rows, the intervals are too narrow."
+        )
+    table["patient_group"] = table["patient_group"].where(table["patient_group"] != "", patient_keys(table))
+    return notes

@@ -1,0 +1,39 @@
+"""The tables that a study, or an evaluation, ends in."""
+
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+
+import pandas as pd
+
+from mammolab.files.outputs import write_table
+
+
+@dataclass(frozen=True)
+class Results:
+    """Each table is also in `folder`, as <name>.csv, unless it does not apply."""
+
+    folder: Path
+    answer: str = ""
+    """The report's opening, as text."""
+    metrics: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    comparisons: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    predictions: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    validation: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    validation_metrics: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    validation_comparisons: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    splits: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    history: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    exclusions: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    jobs: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    def write_tables(self, *, remove_others: bool) -> None:
+        for name in (one.name for one in fields(self)):
+            if isinstance(table := getattr(self, name), pd.DataFrame):
+                if len(table.columns):
+                    write_table(self.folder / f"{name}.csv", table)
+                elif remove_others:  # what an earlier version of the study left would mislead
+                    (self.folder / f"{name}.csv").unlink(missing_ok=True)

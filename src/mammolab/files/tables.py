@@ -1,0 +1,168 @@
+"""Tables as people save them: CSV, TSV or a spreadsheet, with titles, footers and stray spaces."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from mammolab.progress import say
+from mammolab.settings.errors import TableError, did_you_mean, some
+
+_SPREADSHEETS = {".xlsx", ".xlsm", ".xls", ".ods"}
+_SEPARATORS = ",;\t|"
+_ROWS_SEARCHED_FOR_HEADER = 30
+_SUMMARY_WORD = re.compile(r"(grand )?(totals?|sum|count|mean|average)\b[^/\\_]*", re.IGNORECASE)
+_MISSING_NUMBER = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are stripped text, column names are lower case, and the index is the row's number in the file."""
+
+    name: str
+    cells: pd.DataFrame
+
+    def only(self, rows: pd.Series) -> Self:
+        return replace(self, cells=self.cells[rows])
+
+    def require(self, *columns: str) -> None:
+        for column in columns:
+            if column not in self.cells:
+                raise TableError(
+                    f'{self.name}: a column "{column}" is required, but the columns are '
+                    f"{some(self.cells.columns, 20)}.{did_you_mean(column, self.cells.columns)}"
+                )
+
+    def refuse(self, faulty: pd.Series, cause: Callable[[pd.Series], str]) -> None:
+        """Raise an error about the first faulty row, if there is one."""
+        if faulty.any():
+            first, *others = faulty.index[faulty]
+            more = f" The same goes for row{'s' * (len(others) > 1)} {some(others)}." if others else ""
+            raise TableError(f"{self.name}, row {first}: {cause(self.cells.loc[first])}{more}")
+
+    def filled(self, column: str) -> pd.Series:
+        self.refuse(self.cells[column] == "", lambda _: f"{column} is empty; fill it in or remove the row.")
+        return self.cells[column]
+
+    def numbers(self, column: str) -> pd.Series:
+        """Floats, with NaN for empty cells. A decimal comma is read where it can mean nothing else."""
+        text = self.cells[column].str.replace("−", "-")
+        commas = text.str.contains(",", regex=False)
+        if commas.any():
+            if text[commas].str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all():
+                self.refuse(
+                    commas,
+                    lambda row: (
+                        f'the comma in {column} "{row[column]}" could mark decimals or thousands; '
+                        "write numbers with a decimal point and no grouping."
+                    ),
+                )
+            text = text.str.replace(",", ".")
+        missing = text.str.lower().isin(_MISSING_NUMBER)
+        self.refuse(
+            ~missing & ~np.isfinite(pd.to_numeric(text, errors="coerce")),
+            lambda row: f'{column} should be a number, but is "{row[column]}".',
+        )
+        return text.mask(missing, "nan").astype(float)  # unlike to_numeric, exact to the last bit
+
+
+def read_table(path: Path, *, expected: Collection[str]) -> Table:
+    """The header is the row, near the top, with most of the `expected` column names."""
+    if not path.is_file():
+        raise TableError(f"{path}: no such file." if not path.is_dir() else f"{path} is a folder, not a table.")
+    wanted = {squashed(name) for name in expected}
+
+    def likeness(row: list[str]) -> tuple[int, int]:
+        return len(wanted & {squashed(cell) for cell in row}), sum(bool(cell.strip()) for cell in row)
+
+    def best_likeness(rows: list[list[str]]) -> tuple[int, int]:
+        return max(map(likeness, rows[:_ROWS_SEARCHED_FOR_HEADER]), default=(0, 0))
+
+    if path.suffix.lower() in _SPREADSHEETS:
+        rows = max(_sheets(path), key=best_likeness)
+    else:
+        text = _text(path)
+        top = text[:100_000]
+        rows = _split(text, max(_SEPARATORS, key=lambda mark: best_likeness(_split(top, mark, path))), path)
+    if not any(map(any, rows)):
+        raise TableError(f"{path.name} is empty.")
+    header = max(range(min(len(rows), _ROWS_SEARCHED_FOR_HEADER)), key=lambda at: likeness(rows[at]))
+    return _tidied(path.name, rows, header)
+
+
+def table_of(frame: pd.DataFrame, name: str) -> Table:
+    """A DataFrame as if it had been saved and read."""
+    return _tidied(name, list(csv.reader(io.StringIO(frame.to_csv(index=False)))), 0)
+
+
+def squashed(name: str) -> str:
+    """A name without case, spaces or punctuation, for comparing."""
+    return re.sub(r"[\W_]+", "", name.lower())
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise TableError(f'{path.name} is not UTF-8 text. Save it as "CSV UTF-8" or as .xlsx.') from None
+
+
+def _split(text: str, separator: str, path: Path) -> list[list[str]]:
+    try:
+        return list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
+    except csv.Error as error:
+        raise TableError(f"{path.name} is not a valid table ({error}); look for an unclosed quote.") from None
+
+
+def _sheets(path: Path) -> list[list[list[str]]]:
+    import python_calamine
+
+    def text(cell: object) -> str:
+        return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+    try:
+        book = python_calamine.CalamineWorkbook.from_path(str(path))
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in book.sheet_names
+        ]
+    except python_calamine.CalamineError as error:
+        raise TableError(f"{path.name} cannot be read as a spreadsheet: {error}") from None
+    return [[[text(cell) for cell in row] for row in sheet] for sheet in sheets]
+
+
+def _tidied(name: str, rows: list[list[str]], header: int) -> Table:
+    columns = [" ".join(cell.lower().split()) for cell in rows[header]]
+    if twice := [column for column, count in Counter(columns).items() if column and count > 1]:
+        raise TableError(f'{name}, row {header + 1}: two columns are named "{twice[0]}"; rename one.')
+    body = {}
+    for number, row in enumerate(rows[header + 1 :], start=header + 2):
+        cells = [cell.strip() for cell in row]
+        if any(cells) and row != rows[header]:
+            body[number] = cells + [""] * (len(columns) - len(cells))
+    while body and _is_footer(body[last := next(reversed(body))]):
+        say(f"{name}, row {last}: read as a footer, not as data.")
+        del body[last]
+    for number, cells in body.items():
+        if any(cells[len(columns) :]):
+            raise TableError(
+                f"{name}, row {number}: {len(cells)} cells, but the header has {len(columns)}. "
+                "A cell that holds the separator needs quotes."
+            )
+    if not body:
+        raise TableError(f"{name} has a header but no rows.")
+    frame = pd.DataFrame([cells[: len(columns)] for cells in body.values()], index=list(body), columns=columns)
+    return Table(name, frame[[column for column in columns if column]])
+
+
+def _is_footer(cells: list[str]) -> bool:
+    filled = [cell for cell in cells if cell]
+    prose = len(filled) == 1 and len(cells) > 1 and " " in filled[0]
+    return prose or bool(_SUMMARY_WORD.fullmatch(filled[0]))

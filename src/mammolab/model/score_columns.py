@@ -1,0 +1,28 @@
+"""A model's scores, as the columns of a table of predictions."""
+
+import numpy as np
+import pandas as pd
+
+from mammolab.cohort.labels import NO_CLASS, classes_of
+from mammolab.settings.task import Task
+
+_OURS = (
+    *("strategy", "task", "run", "level", "truth", "score", "decision", "threshold", "breast_threshold"),
+    *("training_patients", "seen", "problem"),
+)
+
+
+def with_scores(rows: pd.DataFrame, scores: np.ndarray, task: Task) -> pd.DataFrame:
+    """Adds `truth`, where the rows have the task's column, and the scores. NaN stands for no score."""
+    classes = classes_of(rows, task) if task.column in rows else None
+    clashing = [name for name in rows if name in _OURS or name.startswith("score_")]
+    table = rows.rename(columns={name: f"cohort_{name}" for name in clashing})
+    if len(task.groups) == 2:
+        if classes is not None:
+            table["truth"] = classes.astype("Int64").where(classes != NO_CLASS)
+        return table.assign(score=scores[:, 1])
+    names = dict(enumerate(task.classes))
+    if classes is not None:
+        table["truth"] = classes.map(names)
+    table[[f"score_{name}" for name in task.classes]] = scores
+    return table.assign(decision=pd.Series(scores.argmax(1), rows.index).map(names).where(np.isfinite(scores[:, 0])))

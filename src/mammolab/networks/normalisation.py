@@ -1,0 +1,74 @@
+"""The first step of every classifier: bringing grey values to a range that a network can learn from."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+from mammolab.settings.preprocessing import Preprocessing
+
+_LEAST_SPREAD = 1e-3
+_BACKGROUND_WIDTH = 0.03
+"""The standard deviation of the blur that gives the background, as a share of the side."""
+
+
+def normalisation(settings: Preprocessing) -> "Normalisation":
+    if settings.normalisation == "detail":
+        return Detail(settings.shape)
+    return ByImage() if settings.normalisation == "image" else ByCohort()
+
+
+class Normalisation(nn.Module):
+    def fit(self, training_batches: Iterable[Tensor]) -> None:
+        """Take what is needed from the training rows."""
+
+
+class ByCohort(Normalisation):
+    centre: Tensor
+    spread: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.zeros(()))
+        self.register_buffer("spread", torch.ones(()))
+
+    def fit(self, training_batches: Iterable[Tensor]) -> None:
+        moments = [torch.stack([one.mean((1, 2, 3)), one.square().mean((1, 2, 3))]) for one in training_batches]
+        mean, mean_square = torch.cat(moments, 1).mean(1)
+        self.centre.copy_(mean)
+        self.spread.copy_((mean_square - mean**2).clamp(min=_LEAST_SPREAD**2).sqrt())
+
+    def forward(self, images: Tensor) -> Tensor:
+        return (images - self.centre) / self.spread
+
+
+class ByImage(Normalisation):
+    def forward(self, images: Tensor) -> Tensor:
+        return _unit_spread(images - images.mean((2, 3), keepdim=True))
+
+
+class Detail(Normalisation):
+    """Takes away each image's smooth background.
+
+    The slow changes in a mammogram are far stronger than the margins and spicules that tell masses apart,
+    and a network that starts from random weights learns little until they are gone.
+    """
+
+    def __init__(self, shape: tuple[int, int]) -> None:
+        super().__init__()
+        # Two narrower blurs by way of a coarse grid give the same background for a fraction of the work.
+        grid = torch.linspace(0, 1, round(1.5 / _BACKGROUND_WIDTH))
+        for axis, side in zip(("rows", "columns"), shape, strict=True):
+            closeness = -(((grid[:, None] - torch.linspace(0, 1, side)) / _BACKGROUND_WIDTH) ** 2)
+            for name, weights in (("gather", closeness.softmax(1)), ("spread", closeness.softmax(0))):
+                # The far tail would be denormal numbers, which a CPU multiplies slowly.
+                self.register_buffer(f"{name}_{axis}", weights * (weights > 1e-12), persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        get = self.get_buffer
+        coarse = get("gather_rows") @ (images @ get("gather_columns").T)
+        return _unit_spread(images - get("spread_rows").T @ coarse @ get("spread_columns"))
+
+
+def _unit_spread(images: Tensor) -> Tensor:
+    return images / (images.square().mean((2, 3), keepdim=True).sqrt() + _LEAST_SPREAD)

@@ -1,0 +1,57 @@
+"""Messages and progress on standard error: bars in a terminal or notebook, plain lines elsewhere."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+_SECONDS_BETWEEN_LINES = 15
+
+Advance = Callable[[str], None]
+"""Counts one more step as done, and takes a few words on the state of the work."""
+
+
+def _console() -> Console:
+    return Console(stderr=True, markup=False, highlight=False, quiet=bool(os.environ.get("MAMMOLAB_QUIET")))
+
+
+def say(message: str) -> None:
+    _console().print(message, soft_wrap=True)
+
+
+@contextmanager
+def track(title: str, total: int, *, done: int = 0) -> Iterator[Advance]:
+    console = _console()
+    if not (console.is_terminal or console.is_jupyter):
+        yield _PlainLines(title, total, done).advance
+        return
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(elapsed_when_finished=True),
+        TextColumn("{task.fields[detail]}", markup=False),
+    )
+    with Progress(*columns, console=console, speed_estimate_period=600) as bar:
+        task = bar.add_task(title, total=total, completed=done, detail="")
+        yield lambda detail: bar.update(task, advance=1, detail=detail)
+
+
+class _PlainLines:
+    def __init__(self, title: str, total: int, done: int) -> None:
+        self._title, self._total, self._first, self._done = title, total, done, done
+        self._started = self._printed = time.monotonic()
+
+    def advance(self, detail: str) -> None:
+        self._done += 1
+        now = time.monotonic()
+        if self._done < self._total and now - self._printed < _SECONDS_BETWEEN_LINES:
+            return
+        self._printed = now
+        seconds = (now - self._started) / (self._done - self._first) * (self._total - self._done)
+        left = f"{timedelta(seconds=round(seconds))} left" if self._done < self._total else ""
+        say(", ".join(filter(None, [f"{self._title}: {self._done}/{self._total}", left, detail])))

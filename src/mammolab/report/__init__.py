@@ -1,0 +1,1 @@
+"""Figures and pages, drawn from tables and ready pictures."""

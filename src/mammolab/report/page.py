@@ -1,0 +1,46 @@
+"""report.html: one page that needs no other file, and names no patient."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from mammolab.files.atomic import write_text
+from mammolab.files.outputs import write_table
+from mammolab.report import figures, tables
+from mammolab.report.answer import answer, cautions
+from mammolab.report.findings import Findings
+from mammolab.report.html import render
+
+_FIGURES = {"roc": figures.roc_curves, "learning": figures.learning_curves}
+_TABLES = {
+    "auc": tables.auc_table,
+    "splits": tables.split_table,
+    "exclusions": tables.exclusion_counts,
+    "rates": tables.rate_table,
+    "comparisons": tables.comparison_table,
+}
+
+
+def write_report(findings: Findings, path: Path) -> str:
+    """Also saves each figure as SVG and each table as CSV. Gives the page's opening as text."""
+    drawn = {name: figures.as_svg(draw, findings) for name, draw in _FIGURES.items()}
+    tabled = {name: make(findings) for name, make in _TABLES.items()}
+    for name, svg in drawn.items():
+        file = path.parent / "figures" / f"{name}.svg"
+        write_text(file, svg) if svg else file.unlink(missing_ok=True)
+    for name, table in tabled.items():
+        file = path.parent / "tables" / f"{name}.csv"
+        flat = table.replace(r"\n(.*)", r" (\1)", regex=True)
+        write_table(file, flat) if len(table) else file.unlink(missing_ok=True)
+    answers = {task: answer(findings, task) for task in findings.tasks}
+    page = render(
+        "report.html",
+        findings=findings,
+        cautions=cautions(findings),
+        answers=answers,
+        figures=drawn,
+        tables=tabled,
+        version=version("mammolab"),
+    )
+    write_text(path, page)
+    lines = [f"{task}: " * (len(answers) > 1) + " ".join(said) for task, said in answers.items()]
+    return "\n".join([*cautions(findings), *findings.notes, *lines])

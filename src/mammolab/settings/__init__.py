@@ -1,0 +1,1 @@
+"""The study file as frozen, validated records, and the error types."""

@@ -1,0 +1,1 @@
+"""AUC, intervals, comparisons and thresholds, with the patient as the unit."""

@@ -1,0 +1,79 @@
+"""A finished job as a saved model and its predictions."""
+
+import json
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mammolab.evaluation.thresholds import decided, fit_thresholds
+from mammolab.files.atomic import write_text
+from mammolab.files.digest import digest, file_digest
+from mammolab.model.description import Description, save_model
+from mammolab.model.score_columns import with_scores
+from mammolab.study.plan import Fit, Plan
+from mammolab.training.job import Outcome
+
+_FIRST_COLUMNS = ["strategy", "task", "run", "id", "path", "patient", "exam", "side", "view"]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    fit: Fit
+    outcome: Outcome
+    validation: pd.DataFrame
+    thresholds: dict[str, float]
+
+
+def settle(plan: Plan, fit: Fit, outcome: Outcome) -> Fitted:
+    """Make the last choices, from validation rows alone."""
+    validation = _table(plan, fit, "validation", outcome.validation_scores)
+    thresholds = fit_thresholds(validation, plan.study.threshold_rule(fit.strategy))
+    return Fitted(fit, outcome, decided(validation, thresholds) if thresholds else validation, thresholds)
+
+
+def model_folder(out: Path, fit: Fit) -> Path:
+    folder = out / "models" / fit.strategy / fit.task
+    return folder if fit.run == 1 else folder / f"run-{fit.run}"
+
+
+def save(plan: Plan, fitted: Fitted, folder: Path, seen_digest: str) -> None:
+    fit = fitted.fit
+    description = Description(
+        mammolab=version("mammolab"),
+        strategy=fit.strategy,
+        run=fit.run,
+        task=plan.study.tasks[fit.task],
+        level=plan.level,
+        recipe=fit.job.recipe,
+        threshold_rule=plan.study.threshold_rule(fit.strategy),
+        thresholds=fitted.thresholds,
+        weights_digest=file_digest(fit.job.weights),
+        seen_digest=seen_digest,
+    )
+    save_model(folder, description, fit.job.weights)
+
+
+def predict_test_rows(plan: Plan, fitted: Fitted) -> pd.DataFrame:
+    job = fitted.fit.job
+    samples = plan.target.samples(fitted.fit.rows["test"], job.recipe.preprocessing)
+    key = digest(file_digest(job.weights), [[view.content for view in sample] for sample in samples])
+    kept = job.folder / f"scores-{key}.json"
+    try:
+        scores = np.array(json.loads(kept.read_text(encoding="utf-8")))
+    except (OSError, ValueError):
+        from mammolab.training.scoring import score_samples
+
+        scores = score_samples(job.recipe, job.class_count, job.weights, samples, plan.study.compute)
+        write_text(kept, json.dumps(scores.tolist()))
+    table = _table(plan, fitted.fit, "test", scores)
+    return decided(table, fitted.thresholds) if fitted.thresholds else table
+
+
+def _table(plan: Plan, fit: Fit, split: str, scores: np.ndarray) -> pd.DataFrame:
+    table = with_scores(fit.rows[split], scores, plan.study.tasks[fit.task]).sort_index()
+    trained = fit.rows["train"]["patient_group"].nunique()
+    table = table.assign(**fit.place, level=plan.level, split=split, training_patients=trained)
+    return table[list(dict.fromkeys([*_FIRST_COLUMNS, *table]))]

@@ -1,0 +1,54 @@
+"""The report's pictures of real inputs."""
+
+import numpy as np
+import pandas as pd
+
+from mammolab.imaging.cache import Cached, prepare_all
+from mammolab.imaging.pipeline import WHITE
+from mammolab.report.findings import Gallery, Picture
+from mammolab.settings.preprocessing import Preprocessing
+from mammolab.settings.training import Augmentation
+from mammolab.study.plan import Fit, Plan
+
+_BATCH, _CASES = 16, 4
+
+
+def batch_gallery(plan: Plan) -> Gallery:
+    """Of the first strategy that augments, if one does."""
+    fit = min(plan.fits, key=lambda fit: fit.job.recipe.augmentation == Augmentation())
+    recipe = fit.job.recipe
+    training = fit.rows["train"]
+    batch = _pixels(plan, training.sample(min(_BATCH, len(training)), random_state=0), recipe.preprocessing)
+    if recipe.augmentation != Augmentation():
+        from mammolab.training.augmentation import preview
+
+        batch = preview(batch, recipe.augmentation, fit.job.seed)
+    title = "A training batch" if recipe.augmentation == Augmentation() else "An augmented batch"
+    return Gallery(f"{title} ({fit.strategy})", [Picture(one, "") for one in batch])
+
+
+def case_galleries(plan: Plan, fit: Fit, predictions: pd.DataFrame) -> list[Gallery]:
+    """`predictions` are the fit's own, indexed as the cohort."""
+    recipe, task, shown = fit.job.recipe, plan.study.tasks[fit.task], []
+    for adjective, ascending in (("easiest", False), ("hardest", True)):
+        pictures = []
+        for number, name in enumerate(task.class_names):
+            binary = "score" in predictions
+            rows = predictions[predictions["truth"] == (number if binary else name)]
+            scores = rows["score" if binary else f"score_{name}"]
+            chosen = scores.sort_values(ascending=ascending ^ (binary and number == 0)).head(_CASES)
+            labels = plan.target.cohort.cells.loc[chosen.index, task.column]
+            pixels = _pixels(plan, rows.loc[chosen.index], recipe.preprocessing)
+            pictures += [
+                Picture(one, f"{label}: {score:.2f}") for one, label, score in zip(pixels, labels, chosen, strict=True)
+            ]
+        shown.append(Gallery(f"The {adjective} cases ({fit.title})", pictures))
+    return shown
+
+
+def _pixels(plan: Plan, rows: pd.DataFrame, preprocessing: Preprocessing) -> np.ndarray:
+    cohort = plan.target.cohort
+    inputs = dict(zip(cohort.cells.index, cohort.inputs(), strict=True))
+    entries = prepare_all([inputs[row] for row in rows.index], preprocessing)
+    blank = np.zeros(preprocessing.shape, np.uint16)
+    return np.stack([one.pixels() if isinstance(one, Cached) else blank for one in entries]) / np.float32(WHITE)

@@ -1,0 +1,45 @@
+"""Random rotation, rescaling, shear, shift and flips, as one resampling of a batch."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from mammolab.settings.training import Augmentation
+
+
+def augment(images: Tensor, settings: Augmentation, random: np.random.Generator) -> Tensor:
+    if settings == Augmentation():
+        return images
+    return warp(images, draw_warps(settings, len(images), random))
+
+
+def draw_warps(settings: Augmentation, count: int, random: np.random.Generator) -> np.ndarray:
+    """(count, 2, 3) maps from output to input (x, y, 1): the last column in half sides, the rest in pixels."""
+    angle = np.radians(random.uniform(-settings.rotation, settings.rotation, count))
+    shear = np.tan(np.radians(random.uniform(-settings.shear, settings.shear, count)))
+    scale = (1 + settings.rescale) ** random.uniform(-1, 1, (count, 2, 1))
+    if settings.flips:
+        scale *= random.choice([-1, 1], (count, 2, 1))
+    cos, sin = np.cos(angle), np.sin(angle)
+    turned = np.array([[cos + shear * sin, shear * cos - sin], [sin, cos]]).transpose(2, 0, 1)
+    shift = random.uniform(-2 * settings.shift, 2 * settings.shift, (count, 2, 1))
+    return np.concatenate([scale * turned, shift], axis=2)
+
+
+def warp(images: Tensor, warps: np.ndarray) -> Tensor:
+    """What falls outside an image is padded from its edge."""
+    rows, columns = images.shape[2:]
+    # grid_sample measures each axis in half sides, which would skew a rotation of an oblong image.
+    aspect = np.array([[1, rows / columns, 1], [columns / rows, 1, 1]])
+    maps = torch.from_numpy((warps * aspect).astype(np.float32)).to(images.device)
+    x, y = ((2 * torch.arange(side, device=images.device) + 1) / side - 1 for side in (columns, rows))
+    across = (maps[:, None, :, 0] * x[:, None] + maps[:, None, :, 2]).flatten(1)
+    down = maps[:, :, 1].repeat(1, columns)
+    grid = torch.addcmul(across[:, None], y[:, None], down[:, None]).view(-1, rows, columns, 2)
+    return functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+
+
+def preview(pictures: np.ndarray, settings: Augmentation, seed: int) -> np.ndarray:
+    """float32 (count, rows, columns), as a training batch might hold them."""
+    return augment(torch.from_numpy(pictures)[:, None], settings, np.random.default_rng(seed))[:, 0].numpy()

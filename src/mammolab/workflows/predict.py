@@ -1,0 +1,20 @@
+"""mammolab predict"""
+
+from pathlib import Path
+
+import pandas as pd
+
+from mammolab.cohort.inputs import Inputs
+from mammolab.files.outputs import write_table
+from mammolab.model.model import load_model
+from mammolab.settings.errors import ImageError
+
+
+def predict(model: str | Path, inputs: Inputs, *, out: str | Path, overwrite: bool = False) -> pd.DataFrame:
+    """Score `inputs` with a saved model, and write the table, which `evaluate` can read."""
+    predictions = load_model(model).predict(inputs)
+    if (predictions["problem"] != "").all():
+        first = predictions.iloc[0]
+        raise ImageError(f"Nothing could be scored. {first['path']}: {first['problem']}.")
+    write_table(Path(out), predictions, overwrite=overwrite)
+    return predictions

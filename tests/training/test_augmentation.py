@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+import torch
+
+from mammolab.settings.training import Augmentation
+from mammolab.training.augmentation import augment, draw_warps, warp
+
+
+def test_a_quarter_turn_is_rot90():
+    images = torch.rand(1, 3, 16, 16)
+    turned = warp(images, np.array([[[0, -1, 0], [1, 0, 0]]]))
+    torch.testing.assert_close(turned, images.rot90(1, (2, 3)))
+
+
+def test_turning_an_oblong_image_keeps_a_disc_round():
+    y, x = np.mgrid[-31.5:32, -15.5:16]
+    disc = torch.tensor(np.exp(-(x**2 + y**2) / 50), dtype=torch.float32)[None, None]
+    turned = augment(disc, Augmentation(rotation=180), np.random.default_rng(0))
+    assert (turned - disc).abs().max() < 0.02
+
+
+def test_padding_comes_from_the_edge():
+    settings = Augmentation(rotation=45, rescale=0.5, shift=0.3)
+    torch.testing.assert_close(
+        augment(torch.ones(8, 1, 9, 9), settings, np.random.default_rng(0)), torch.ones(8, 1, 9, 9)
+    )
+
+
+def test_axes_are_rescaled_and_flipped_on_their_own():
+    warps = draw_warps(Augmentation(rescale=0.2, flips=True), 2000, np.random.default_rng(0))
+    x, y = warps[:, 0, 0], warps[:, 1, 1]
+    assert (abs(x).min(), abs(x).max()) == pytest.approx((1 / 1.2, 1.2), abs=0.01)
+    assert abs(np.corrcoef(abs(x), abs(y))[0, 1]) < 0.1
+    assert ((x < 0) & (y > 0)).mean() == pytest.approx(0.25, abs=0.04)
+
+
+def test_shear():
+    warps = draw_warps(Augmentation(shear=45), 500, np.random.default_rng(0))
+    assert warps[:, 0, 1].max() == pytest.approx(1, abs=0.03)
+    np.testing.assert_allclose(np.linalg.det(warps[:, :, :2]), 1)
