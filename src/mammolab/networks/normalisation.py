@@ -8,8 +8,6 @@ from torch import Tensor, nn
 from mammolab.settings.preprocessing import Preprocessing
 
 _LEAST_SPREAD = 1e-3
-_BACKGROUND_WIDTH = 0.03
-"""The standard deviation of the blur that gives the background, as a share of the side."""
 
 
 def normalisation(settings: Preprocessing) -> "Normalisation":
@@ -44,11 +42,12 @@ class ByCohort(Normalisation):
 
 class ByImage(Normalisation):
     def forward(self, images: Tensor) -> Tensor:
-        return _unit_spread(images - images.mean((2, 3), keepdim=True))
+        centred = images - images.mean((2, 3), keepdim=True)
+        return centred / (centred.square().mean((2, 3), keepdim=True).sqrt() + _LEAST_SPREAD)
 
 
 class Detail(Normalisation):
-    """Takes away each image's smooth background.
+    """Takes away each image's smooth background, and evens out the contrast of what is left.
 
     The slow changes in a mammogram are far stronger than the margins and spicules that tell masses apart,
     and a network that starts from random weights learns little until they are gone.
@@ -56,19 +55,29 @@ class Detail(Normalisation):
 
     def __init__(self, shape: tuple[int, int]) -> None:
         super().__init__()
-        # Two narrower blurs by way of a coarse grid give the same background for a fraction of the work.
-        grid = torch.linspace(0, 1, round(1.5 / _BACKGROUND_WIDTH))
+        self.background, self.neighbourhood = _Blur(shape, 0.03), _Blur(shape, 0.08)
+
+    def forward(self, images: Tensor) -> Tensor:
+        detail = images - self.background(images)
+        return detail / (self.neighbourhood(detail.square()).sqrt_() + 2 * _LEAST_SPREAD)
+
+
+class _Blur(nn.Module):
+    """A Gaussian whose standard deviation is `width` of the side.
+
+    It is done as two narrower ones by way of a coarse grid, which is a fraction of the work.
+    """
+
+    def __init__(self, shape: tuple[int, int], width: float) -> None:
+        super().__init__()
+        grid = torch.linspace(0, 1, round(1.5 / width))
         for axis, side in zip(("rows", "columns"), shape, strict=True):
-            closeness = -(((grid[:, None] - torch.linspace(0, 1, side)) / _BACKGROUND_WIDTH) ** 2)
+            closeness = -(((grid[:, None] - torch.linspace(0, 1, side)) / width) ** 2)
             for name, weights in (("gather", closeness.softmax(1)), ("spread", closeness.softmax(0))):
                 # The far tail would be denormal numbers, which a CPU multiplies slowly.
-                self.register_buffer(f"{name}_{axis}", weights * (weights > 1e-12), persistent=False)
+                self.register_buffer(f"{name}_{axis}", weights * (weights > 1e-9), persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:
         get = self.get_buffer
         coarse = get("gather_rows") @ (images @ get("gather_columns").T)
-        return _unit_spread(images - get("spread_rows").T @ coarse @ get("spread_columns"))
-
-
-def _unit_spread(images: Tensor) -> Tensor:
-    return images / (images.square().mean((2, 3), keepdim=True).sqrt() + _LEAST_SPREAD)
+        return get("spread_rows").T @ coarse @ get("spread_columns")
