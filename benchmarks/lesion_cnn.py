@@ -39,7 +39,7 @@ def time_mammolab(cohort, strategy):
     return len(job.training.classes) / (time.perf_counter() - start)
 
 
-def time_keras(recipe, xla):
+def time_keras(recipe, pool_first, xla):
     import keras
     import numpy as np
     import tensorflow as tf
@@ -48,8 +48,10 @@ def time_keras(recipe, xla):
     design, side, batch = recipe["network"], recipe["preprocessing"]["size"], recipe["training"]["batch_size"]
     layers = [keras.Input((side, side, 1))]
     for kernels, size, pool in zip(design["kernels"], design["kernel_sizes"], design["pools"], strict=True):
-        # Pooling before ReLU gives the same result sooner.
-        layers += [keras.layers.Conv2D(kernels, size), keras.layers.MaxPool2D(pool), keras.layers.ReLU()]
+        if pool_first:  # the same result, sooner
+            layers += [keras.layers.Conv2D(kernels, size), keras.layers.MaxPool2D(pool), keras.layers.ReLU()]
+        else:
+            layers += [keras.layers.Conv2D(kernels, size, activation="relu"), keras.layers.MaxPool2D(pool)]
         layers.append(keras.layers.Dropout(design["dropout"]))
     layers += [keras.layers.Flatten(), *(keras.layers.Dense(units, "relu") for units in design["dense"])]
     model = keras.Sequential([*layers, keras.layers.Dense(1, "sigmoid", dtype="float32")])
@@ -76,19 +78,18 @@ def main():
     parser.add_argument("--keras-python", default=sys.executable)
     parser.add_argument("--turns", type=int, default=3)
     options = parser.parse_args()
-    print("| Network | mammolab, images/s | Keras | Keras with XLA | Ratio | mammolab's peak memory |")
+    print("| Network | mammolab | Peak memory | Keras | Keras, pooling before ReLU | The same with XLA |")
     for strategy in ("model-1", "model-2"):
         recipe = first_job(options.cohort, strategy).recipe.model_dump(mode="json")
-        ours, theirs = [], []
+        ours, usual, reordered = [], [], []
         for _ in range(options.turns):
             ours.append(turn(sys.executable, "time_mammolab", options.cohort, strategy))
-            theirs.append(turn(options.keras_python, "time_keras", recipe, False))
-        xla, _ = turn(options.keras_python, "time_keras", recipe, True)
-        speed, keras = (statistics.median(rate for rate, _ in turns) for turns in (ours, theirs))
-        peak = max(memory for _, memory in ours)
-        print(
-            f"| {strategy} | {speed:.0f} | {keras:.0f} | {xla:.0f} | {speed / max(keras, xla):.1f}x | {peak:.2f} GB |"
-        )
+            usual.append(turn(options.keras_python, "time_keras", recipe, False, False))
+            reordered.append(turn(options.keras_python, "time_keras", recipe, True, False))
+        xla = [turn(options.keras_python, "time_keras", recipe, True, True)]
+        speed, *theirs = (statistics.median(rate for rate, _ in turns) for turns in (ours, usual, reordered, xla))
+        cells = " | ".join(f"{rate:.0f} ({speed / rate:.1f}x)" for rate in theirs)
+        print(f"| {strategy} | {speed:.0f} | {max(memory for _, memory in ours):.2f} GB | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -58,8 +58,9 @@ class Detail(Normalisation):
         self.background, self.neighbourhood = _Blur(shape, 0.03), _Blur(shape, 0.08)
 
     def forward(self, images: Tensor) -> Tensor:
-        detail = images - self.background(images)
-        return detail / (self.neighbourhood(detail.square()).sqrt_() + 2 * _LEAST_SPREAD)
+        detail = images - self.background.spread(self.background.gather(images))
+        contrast = self.neighbourhood.gather(detail * detail).sqrt() + 2 * _LEAST_SPREAD
+        return detail / self.neighbourhood.spread(contrast)
 
 
 class _Blur(nn.Module):
@@ -70,14 +71,15 @@ class _Blur(nn.Module):
 
     def __init__(self, shape: tuple[int, int], width: float) -> None:
         super().__init__()
-        grid = torch.linspace(0, 1, round(1.5 / width))
+        grid = torch.linspace(0, 1, round(1.0 / width))
         for axis, side in zip(("rows", "columns"), shape, strict=True):
             closeness = -(((grid[:, None] - torch.linspace(0, 1, side)) / width) ** 2)
             for name, weights in (("gather", closeness.softmax(1)), ("spread", closeness.softmax(0))):
                 # The far tail would be denormal numbers, which a CPU multiplies slowly.
                 self.register_buffer(f"{name}_{axis}", weights * (weights > 1e-9), persistent=False)
 
-    def forward(self, images: Tensor) -> Tensor:
-        get = self.get_buffer
-        coarse = get("gather_rows") @ (images @ get("gather_columns").T)
-        return get("spread_rows").T @ coarse @ get("spread_columns")
+    def gather(self, images: Tensor) -> Tensor:
+        return self.get_buffer("gather_rows") @ images @ self.get_buffer("gather_columns").T
+
+    def spread(self, coarse: Tensor) -> Tensor:
+        return self.get_buffer("spread_rows").T @ (coarse @ self.get_buffer("spread_columns"))

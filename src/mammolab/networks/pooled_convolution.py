@@ -22,11 +22,10 @@ def pooled_convolution(images: Tensor, weight: Tensor, bias: Tensor, *, pool: in
     """Map (batch, in, rows, columns) to (batch, out, pooled rows, pooled columns), without padding."""
     if images.device.type != "cpu" or torch.compiler.is_compiling():
         return plain_pooled_convolution(images, weight, bias, pool=pool, dropout=dropout)
-    dropped_bytes = min(round(dropout * 256), 255)
     # Pooling and ReLU commute with a positive factor, so dropout's rescaling can go on the small weights.
-    scale = 256 / (256 - dropped_bytes)
+    scale = 1 / (1 - dropout)
     dtype = torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
-    return _SparseBackward.apply(images.to(dtype), weight * scale, bias * scale, pool, dropped_bytes)
+    return _SparseBackward.apply(images.to(dtype), weight * scale, bias * scale, pool, float(dropout))
 
 
 def plain_pooled_convolution(images: Tensor, weight: Tensor, bias: Tensor, *, pool: int, dropout: float) -> Tensor:
@@ -36,7 +35,7 @@ def plain_pooled_convolution(images: Tensor, weight: Tensor, bias: Tensor, *, po
 
 class _SparseBackward(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, images: Tensor, weight: Tensor, bias: Tensor, pool: int, dropped: int) -> Tensor:
+    def forward(ctx: Any, images: Tensor, weight: Tensor, bias: Tensor, pool: int, dropout: float) -> Tensor:
         _share_torch_threads()
         images = _channels_last(images).permute(0, 3, 1, 2)
         kernels = _channels_last(weight.to(images.dtype)).permute(0, 3, 1, 2)
@@ -44,39 +43,34 @@ class _SparseBackward(torch.autograd.Function):
         rows, columns = (side - weight.shape[-1] + 1 for side in images.shape[2:])
         pooled = images.new_empty(len(images), rows // pool, columns // pool, len(weight))
         winners = np.empty(pooled.shape, np.uint8)
-        noise = _random_bytes(winners.shape) if dropped else np.zeros_like(winners)
+        seed = int(torch.randint(2**32, ())) if dropout else 0
         step = max(1, _CACHE_BYTES // (rows * columns * len(weight) * images.element_size()))
         for start in range(0, len(images), step):
             part = slice(start, start + step)
             maps = _channels_last(functional.conv2d(images[part], kernels, bias))
-            _pool(_bits(maps), pool, noise[part], dropped, _bits(pooled[part]), winners[part])
-        ctx.save_for_backward(images, weight)
+            _pool(_bits(maps), pool, seed + start * winners[0].size, dropout, _bits(pooled[part]), winners[part])
+        ctx.save_for_backward(images, kernels)
         ctx.winners, ctx.pool = winners, pool
         return pooled.permute(0, 3, 1, 2)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        images, weight = ctx.saved_tensors
-        outputs, inputs, size, _ = weight.shape
-        pixels = _channels_last(images.detach()).float()
-        patch = size * size * inputs
-        kernels = functional.pad(_channels_last(weight.detach()).flatten(1), (0, -patch % _SIMD_FLOATS))
+        images, weight = (_channels_last(saved.detach()) for saved in ctx.saved_tensors)
+        outputs, size, _, inputs = weight.shape
+        kernels = functional.pad(weight.flatten(1), (0, -weight[0].numel() % _SIMD_FLOATS))
         workers = min(torch.get_num_threads(), len(images))
-        for_weight = torch.zeros(workers, *kernels.shape)
-        for_bias = torch.zeros(workers, outputs)
-        for_images = torch.zeros_like(pixels if ctx.needs_input_grad[0] else pixels[:0])
-        # Made here because torch aligns its memory to cache lines, and numba does not.
-        scratch = torch.zeros(workers, 2, ctx.pool * pixels.shape[1] * size * inputs + _SIMD_FLOATS)
-        gradient = _channels_last(gradients[0]).float()
-        buffers = (pixels, kernels, gradient, for_weight, for_bias, for_images, scratch)
-        _spread(ctx.winners, size, ctx.pool, *(buffer.numpy() for buffer in buffers))
-        return (
-            for_images.to(images.dtype).permute(0, 3, 1, 2) if ctx.needs_input_grad[0] else None,
-            for_weight.sum(0)[:, :patch].reshape(outputs, size, size, inputs).permute(0, 3, 1, 2),
-            for_bias.sum(0),
-            None,
-            None,
-        )
+        # Buffers are made here because torch aligns its memory to cache lines, and numba does not.
+        strips = torch.zeros(workers, ctx.pool * images.shape[1] * size * inputs + _SIMD_FLOATS)
+        for_weight, for_bias = torch.zeros(workers, *kernels.shape), torch.zeros(workers, outputs)
+        upstream = ctx.winners, _bits(_channels_last(gradients[0])), size, ctx.pool
+        _for_weights(*upstream, _bits(images), _bits(strips.to(images.dtype)), for_weight.numpy(), for_bias.numpy())
+        for_images = None
+        if ctx.needs_input_grad[0]:
+            for_images = torch.zeros(images.shape)
+            _for_input(*upstream, _bits(kernels), strips.zero_().numpy(), for_images.numpy())
+            for_images = for_images.to(images.dtype).permute(0, 3, 1, 2)
+        for_weight = for_weight.sum(0)[:, : weight[0].numel()].reshape(weight.shape).permute(0, 3, 1, 2)
+        return for_images, for_weight, for_bias.sum(0), None, None
 
 
 def _channels_last(tensor: Tensor) -> Tensor:
@@ -90,13 +84,6 @@ def _bits(tensor: Tensor) -> np.ndarray:
     return tensor.view(_SAME_WIDTH_INTEGER[tensor.dtype]).numpy()
 
 
-def _random_bytes(shape: tuple[int, ...]) -> np.ndarray:
-    """Seeded by torch, and many times faster than its `bernoulli_`."""
-    count = int(np.prod(shape))
-    raw = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(count // 8 + 1)
-    return raw.view(np.uint8)[:count].reshape(shape)
-
-
 def _share_torch_threads() -> None:
     threads = torch.get_num_threads()
     numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
@@ -104,10 +91,17 @@ def _share_torch_threads() -> None:
         torch.set_num_threads(threads)
 
 
+@numba.njit(inline="always")
+def _noise(counter: Any) -> Any:
+    """32 random bits, by Wellons's hash "lowbias32". Inside the kernel it costs far less than `bernoulli_`."""
+    bits = np.uint32(counter)
+    bits = np.uint32(np.uint32(bits ^ (bits >> np.uint32(16))) * np.uint32(0x7FEB352D))
+    bits = np.uint32(np.uint32(bits ^ (bits >> np.uint32(15))) * np.uint32(0x846CA68B))
+    return np.uint32(bits ^ (bits >> np.uint32(16)))
+
+
 @numba.njit(parallel=True, cache=True)
-def _pool(
-    maps: np.ndarray, pool: int, noise: np.ndarray, dropped: int, pooled: np.ndarray, winners: np.ndarray
-) -> None:
+def _pool(maps: np.ndarray, pool: int, seed: int, dropout: float, pooled: np.ndarray, winners: np.ndarray) -> None:
     """Fill `pooled`, and `winners` with 1 + each maximum's place in its window, or 0 where nothing passes."""
     count, rows, columns, channels = pooled.shape
     lines = maps.reshape(count, maps.shape[1], -1)
@@ -131,105 +125,135 @@ def _pool(
                     winner[c] = moved if tall[start + c] > best[c] else winner[c]
                     best[c] = max(tall[start + c], best[c])
         values, places = pooled[image, row].ravel(), winners[image, row].ravel()
-        chance = noise[image, row].ravel()
-        for i in range(len(values)):
-            values[i] *= chance[i] >= np.uint8(dropped)
-            places[i] *= chance[i] >= np.uint8(dropped)
+        first, least = np.uint32(seed + task * len(values)), np.uint32(dropout * 2**32)
+        for i in range(len(values) if dropout else 0):
+            kept = _noise(first + np.uint32(i)) >= least
+            values[i] *= kept
+            places[i] *= kept
+
+
+def _value(bits: Any) -> Any:
+    """The float32 that the bits of a float32 or bfloat16 stand for. It exists only in compiled code."""
+    raise NotImplementedError
+
+
+@numba.extending.overload(_value)
+def _compiled_value(bits: Any) -> Any:
+    shift = 32 - bits.bitwidth
+
+    def value(bits: Any) -> Any:
+        return np.uint32(np.uint32(bits) << np.uint32(shift)).view(np.float32)
+
+    return value
 
 
 @numba.njit(inline="always")
-def _add_runs(
-    total: np.ndarray,
-    at: int,
-    run: int,
-    source: np.ndarray,
-    starts: np.ndarray,
-    factors: np.ndarray,
-    first: int,
-    last: int | np.int64,
-) -> None:
-    """Add `factors[n]` times the run of `source` at `starts[n]` to the run of `total` at `at`, for each n.
+def _add_runs(total: np.ndarray, source: np.ndarray, starts: np.ndarray, factors: np.ndarray) -> None:
+    """For each n, add to `total` the run of `source` that begins at `starts[n]`, times `factors[n]`.
 
     Indices are unsigned because numba's support for negative ones prevents vectorisation.
     """
-    to, whole = np.uint64(at), last - (last - first) % 4
-    for n in range(first, whole, 4):
+    whole = len(starts) // 4 * 4
+    for n in range(0, whole, 4):
         a, b, c, d = starts[n], starts[n + 1], starts[n + 2], starts[n + 3]
         p, q, r, s = factors[n], factors[n + 1], factors[n + 2], factors[n + 3]
-        for i in range(np.uint64(run)):
-            total[to + i] += p * source[a + i] + q * source[b + i] + r * source[c + i] + s * source[d + i]
-    for n in range(whole, last):
+        for i in range(np.uint64(len(total))):
+            total[i] += (p * _value(source[a + i]) + q * _value(source[b + i])) + (
+                r * _value(source[c + i]) + s * _value(source[d + i])
+            )
+    for n in range(whole, len(starts)):
         a, p = starts[n], factors[n]
-        for i in range(np.uint64(run)):
-            total[to + i] += p * source[a + i]
+        for i in range(np.uint64(len(total))):
+            total[i] += p * _value(source[a + i])
 
 
-@numba.njit(parallel=True, cache=True, fastmath={"contract", "reassoc"})
-def _spread(
-    winners: np.ndarray,
-    size: int,
-    pool: int,
-    pixels: np.ndarray,
-    kernels: np.ndarray,
-    gradient: np.ndarray,
-    for_weight: np.ndarray,
-    for_bias: np.ndarray,
-    for_images: np.ndarray,
-    scratch: np.ndarray,
-) -> None:
-    """Add each winner's gradient to the weights, biases and, unless `for_images` is empty, the input.
+@numba.njit(inline="always")
+def _patch_offsets(pool: int, height: int, width: int) -> np.ndarray:
+    """Where each place's patch begins in the strips, for the first window of a column.
 
-    For one column of windows, the input is copied into `pool` strips as wide as the kernel. In a strip
-    every patch is one contiguous run, so all the work is long multiply-adds, whatever the kernel's size.
+    Both gradients go through one column of windows at a time, with the input laid out as `pool` strips as
+    wide as the kernel. There every patch is one contiguous run, so all the work is long multiply-adds.
     """
-    count, rows, columns, outputs = winners.shape
-    inputs, height = pixels.shape[3], rows * pool + size - 1
-    width, run, line = size * inputs, kernels.shape[1], pixels.shape[2] * inputs
     offsets = np.zeros(1 + pool * pool, np.int64)
     for place in range(pool * pool):
         offsets[1 + place] = (place % pool * height + place // pool) * width
-    for worker in numba.prange(len(for_weight)):
-        strips, for_strips = scratch[worker, 0], scratch[worker, 1]
-        weights, for_weights = kernels.ravel(), for_weight[worker].ravel()
-        starts = np.zeros(max(rows, len(offsets) * outputs), np.uint64)
-        factors, ends = np.zeros(len(starts), np.float32), np.zeros(len(offsets), np.int64)
-        for image in range(worker, count, len(for_weight)):
-            source = pixels[image].ravel()
+    return offsets
+
+
+@numba.njit(parallel=True, cache=True, fastmath={"contract", "reassoc"})
+def _for_weights(
+    winners: np.ndarray,
+    gradient: np.ndarray,
+    size: int,
+    pool: int,
+    images: np.ndarray,
+    strips: np.ndarray,
+    for_weight: np.ndarray,
+    for_bias: np.ndarray,
+) -> None:
+    count, rows, columns, outputs = winners.shape
+    _, height, line, inputs = images.shape
+    width = size * inputs
+    offsets = _patch_offsets(pool, height, width)
+    for worker in numba.prange(len(strips)):
+        strip = strips[worker]
+        starts, factors = np.zeros(rows + 1, np.uint64), np.zeros(rows + 1, np.float32)
+        for image in range(worker, count, len(strips)):
+            pixels = images[image].ravel()
             for column in range(columns):
                 for across in range(pool):
                     for y in range(height):
                         at = np.uint64((across * height + y) * width)
-                        origin = np.uint64(y * line + (column * pool + across) * inputs)
+                        origin = np.uint64((y * line + column * pool + across) * inputs)
                         for i in range(np.uint64(width)):
-                            strips[at + i] = source[origin + i]
+                            strip[at + i] = pixels[origin + i]
                 for output in range(outputs):
-                    found = np.uint64(0)
+                    found, bias = np.uint64(0), np.float32(0)
                     for row in range(rows):
                         winner = winners[image, row, column, output]
                         starts[found] = offsets[winner] + row * pool * width
-                        factors[found] = gradient[image, row, column, output]
+                        factors[found] = _value(gradient[image, row, column, output])
                         found += np.uint64(winner != 0)
                     for n in range(found):
-                        for_bias[worker, output] += factors[n]
-                    _add_runs(for_weights, output * run, run, strips, starts, factors, 0, np.int64(found))
-                if not len(for_images):
-                    continue
+                        bias += factors[n]
+                    for_bias[worker, output] += bias
+                    _add_runs(for_weight[worker, output], strip, starts[:found], factors)
+
+
+@numba.njit(parallel=True, cache=True, fastmath={"contract", "reassoc"})
+def _for_input(
+    winners: np.ndarray,
+    gradient: np.ndarray,
+    size: int,
+    pool: int,
+    kernels: np.ndarray,
+    strips: np.ndarray,
+    for_images: np.ndarray,
+) -> None:
+    count, rows, columns, outputs = winners.shape
+    _, height, line, inputs = for_images.shape
+    width, run = size * inputs, kernels.shape[1]
+    offsets = _patch_offsets(pool, height, width)
+    for worker in numba.prange(len(strips)):
+        strip, weights, found = strips[worker], kernels.ravel(), np.zeros(len(offsets), np.int64)
+        starts, factors = np.zeros((len(offsets), outputs), np.uint64), np.zeros((len(offsets), outputs), np.float32)
+        for image in range(worker, count, len(strips)):
+            pixels = for_images[image].ravel()
+            for column in range(columns):
                 for row in range(rows):
-                    for place in range(len(ends)):
-                        ends[place] = place * outputs
+                    found[:] = 0
                     for output in range(outputs):
                         winner = winners[image, row, column, output]
-                        starts[ends[winner]] = output * run
-                        factors[ends[winner]] = gradient[image, row, column, output]
-                        ends[winner] += 1
-                    for place in range(1, len(ends)):
+                        starts[winner, found[winner]] = output * run
+                        factors[winner, found[winner]] = _value(gradient[image, row, column, output])
+                        found[winner] += 1
+                    for place in range(1, len(offsets)):
                         patch = offsets[place] + row * pool * width
-                        _add_runs(for_strips, patch, run, weights, starts, factors, place * outputs, ends[place])
-                target = for_images[image].ravel()
+                        _add_runs(strip[patch : patch + run], weights, starts[place, : found[place]], factors[place])
                 for across in range(pool):
                     for y in range(height):
                         at = np.uint64((across * height + y) * width)
-                        origin = np.uint64(y * line + (column * pool + across) * inputs)
+                        origin = np.uint64((y * line + column * pool + across) * inputs)
                         for i in range(np.uint64(width)):
-                            target[origin + i] += for_strips[at + i]
-                            for_strips[at + i] = 0
+                            pixels[origin + i] += strip[at + i]
+                            strip[at + i] = 0
