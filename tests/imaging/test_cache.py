@@ -6,9 +6,10 @@ from PIL import Image
 
 from mammolab.imaging import cache
 from mammolab.imaging.box import Box
+from mammolab.imaging.pipeline import Input
 from mammolab.settings.preprocessing import Preprocessing
 
-SETTINGS = Preprocessing(size=16, margin=0)
+SETTINGS = Preprocessing(size=16, margin=0, region="lesion")
 
 
 @pytest.fixture
@@ -18,7 +19,7 @@ def ramp(tmp_path):
 
 
 def prepare(path, box=None, settings=SETTINGS):
-    return cache.prepare_all([(path, box)], settings)[0]
+    return cache.prepare_all([Input(path, box)], settings)[0]
 
 
 def test_a_box_is_cut_exactly_and_keeps_16_bits(ramp):
@@ -35,12 +36,12 @@ def test_a_box_wholly_outside_is_an_error(ramp):
 
 
 def test_the_margin_is_on_each_side_of_the_longer_one():
-    assert Box(10, 20, 40, 20).with_context(0.25, (16, 16)) == (0, 0, 60, 60)
+    assert Box(10, 20, 40, 20).with_margin(0.25).widened_to((16, 16)) == (0, 0, 60, 60)
 
 
 def test_a_second_time_decodes_nothing(ramp, monkeypatch):
     first = prepare(ramp)
-    monkeypatch.setattr(cache, "prepare_file", None)
+    monkeypatch.setattr(cache, "Preparation", None)
     assert prepare(ramp) == first
 
 

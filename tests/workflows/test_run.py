@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from dicoms import view, write_dicom
+from PIL import Image
 from sklearn.metrics import roc_auc_score
 from support import DATA, needs_data, write_study
 
@@ -162,3 +164,37 @@ def test_the_papers_preset_runs_on_real_crops(tmp_path):
         f"model-{number} {level}" for number in (1, 2) for level in ("lesion", "breast")
     ]
     assert aucs["value"].between(0, 1).all()
+
+
+def with_twin(cohort, tmp_path):
+    """A new id for patient 0's first film, mirrored, smaller and as a JPEG."""
+    image = Image.open(cohort["path"][0]).transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+    image.resize((216, 288), Image.Resampling.LANCZOS).save(tmp_path / "twin.jpg", quality=85)
+    return pd.concat(
+        [cohort, cohort[:1].assign(path=tmp_path / "twin.jpg", patient="twin", x=100, y=100)], ignore_index=True
+    )
+
+
+def test_one_image_under_two_ids_is_never_on_two_sides(cohort, tmp_path):
+    study = write_study(tmp_path, with_twin(cohort, tmp_path))
+    splits = mammolab.run(study, out=tmp_path / "run", settings={"split.runs": 3}, dry_run=True).splits
+    assert splits["patient_group"].nunique() == 40
+    assert (splits[splits["patient"].isin(["twin", "SECRET000"])].groupby("run")["split"].nunique() == 1).all()
+
+
+def test_in_a_given_split_the_training_copy_gives_way(cohort, tmp_path):
+    cohort = with_twin(cohort, tmp_path).assign(split=["test"] * 20 + ["train"] * 61)
+    results = mammolab.run(write_study(tmp_path, cohort), out=tmp_path / "run", dry_run=True)
+    assert list(results.exclusions["patient"]) == ["twin"] and "twin" not in set(results.splits["patient"])
+
+
+def test_whole_images_with_proxy_labels_and_a_folder_to_score(cohort, tmp_path):
+    images = cohort.drop(columns=["x", "y", "width", "height"]).assign(label_from="birads")
+    results = mammolab.run(write_study(tmp_path, images), out=tmp_path / "run")
+    assert set(results.metrics["level"]) == {"image", "breast"} and "proxies" in results.report.read_text()
+    assert "proxies" in mammolab.evaluate(results.predictions, out=tmp_path / "again").answer
+    view(tmp_path / "new/spot.dcm", SeriesDescription="spot")
+    write_dicom(tmp_path / "new/film.dcm", PatientID="7", ImageLaterality="R")
+    scored = mammolab.load_model(tmp_path / "run/models/plain/malignancy").predict(tmp_path / "new")
+    assert scored[["patient", "side", "problem"]].to_numpy().tolist() == [["7", "R", ""], ["p", "", "spot view"]]
+    assert list(scored["score"].isna()) == [False, True]

@@ -1,12 +1,14 @@
 """The command line: parsing arguments and showing errors."""
 
 import sys
+import warnings
 
 from mammolab.cli.commands import app
 from mammolab.settings.errors import MammolabError
 
 
 def main() -> None:
+    warnings.filterwarnings("ignore", module="pydicom")  # a fault that matters is reported with its file
     try:
         app(prog_name="mammolab")
     except MammolabError as error:

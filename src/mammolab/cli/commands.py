@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -31,6 +31,60 @@ def demo(out: OutFolder = Path("mammolab-demo"), overwrite: Overwrite = False) -
     """Run a whole study on generated phantoms, offline."""
     with _resumable():
         _show(mammolab.demo(out, overwrite=overwrite))
+
+
+@app.command()
+def cohort(
+    source: Annotated[Path, Argument(help="A folder of images, or a public data set as downloaded.")],
+    out: OutFile,
+    labels: Annotated[Path | None, Option(metavar="TABLE", help="The outcomes, as CSV or a spreadsheet.")] = None,
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="ROLE=NAME", help="A column of --labels: patient, exam, date, side, view, image or label."),
+    ] = None,
+    mapping: Annotated[
+        list[str] | None, Option("--map", metavar="VALUE=LABEL", help="Turn an outcome into a label.")
+    ] = None,
+    spread_labels: Annotated[
+        bool, Option("--spread-labels", help="Give a patient's label to all her exams, however old.")
+    ] = False,
+    rows: Annotated[
+        Literal["image", "lesion", "crop"], Option(help="One row an image, a lesion's box or a ready-cut crop.")
+    ] = "image",
+    abnormality: Annotated[Literal["mass", "calcification", "both"], Option(help="For CBIS-DDSM.")] = "both",
+    kind: Annotated[str | None, Option(help="The reader, if the wrong one is recognised, such as hospital.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """List a folder's images with their outcomes, as a cohort."""
+    listing = mammolab.build_cohort(
+        source,
+        out=out,
+        labels=labels,
+        kind=kind,
+        rows=rows,
+        abnormality=abnormality,
+        columns=_pairs(column, "--column"),
+        mapping=_pairs(mapping, "--map"),
+        spread_labels=spread_labels,
+        overwrite=overwrite,
+    )
+    typer.echo(listing.summary)
+
+
+@app.command()
+def prepare(
+    cohort: Annotated[Path, Argument(help="A cohort.")],
+    out: OutFolder,
+    size: Annotated[str | None, Option(metavar="N", help="The side in pixels, or ROWSxCOLUMNS. [default: 224]")] = None,
+    changes: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A key of [preprocessing], as in clahe=2.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write what the network will see: PNGs, masks and a review page."""
+    sides = size.lower().replace("×", "x").split("x") if size else []
+    settings = _settings(changes) | ({"size": sides if len(sides) > 1 else sides[0]} if sides else {})
+    typer.echo(mammolab.prepare(cohort, out=out, settings=settings, overwrite=overwrite).summary)
 
 
 @app.command()

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
+from mammolab.cohort.exclusions import exclusion_table
 from mammolab.cohort.table import Cohort, read_cohort
 from mammolab.settings.errors import TableError
 
@@ -14,17 +15,30 @@ Inputs: TypeAlias = str | Path | Sequence[str | Path] | pd.DataFrame
 _TABLES = {".csv", ".tsv", ".txt", ".xlsx", ".xls"}
 
 
-def cohort_of(inputs: Inputs) -> Cohort:
+def cohort_of(inputs: Inputs) -> tuple[Cohort, pd.Series]:
+    """Also, for each row, why it should not be scored, or nothing."""
+    if isinstance(inputs, str | Path) and not Path(inputs).exists():
+        raise TableError(f"{inputs}: no such file or folder.")
     if isinstance(inputs, pd.DataFrame):
-        return read_cohort(inputs)
-    if isinstance(inputs, str | Path):
-        path = Path(inputs)
-        if not path.exists():
-            raise TableError(f"{path}: no such file or folder.")
-        if path.suffix.lower() in _TABLES:
-            return read_cohort(path)
-        inputs = sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
-    if not len(inputs):
+        cohort = read_cohort(inputs)
+    elif isinstance(inputs, str | Path) and Path(inputs).suffix.lower() in _TABLES:
+        cohort = read_cohort(Path(inputs))
+    else:
+        return _of_files([Path(path).resolve() for path in ([inputs] if isinstance(inputs, str | Path) else inputs)])
+    return cohort, pd.Series("", cohort.cells.index)
+
+
+def _of_files(paths: list[Path]) -> tuple[Cohort, pd.Series]:
+    from mammolab.cohort.scan import scan, with_files_as_patients
+    from mammolab.cohort.sources.folder import list_files
+
+    files = list(dict.fromkeys(file for path in paths for file in list_files(path)))
+    if not files:
         raise TableError("There are no files to score.")
-    paths = [str(file) for file in inputs]
-    return read_cohort(pd.DataFrame({"path": paths, "patient": paths}))
+    found = with_files_as_patients(scan(files), Path.cwd())
+    unfit = exclusion_table(found.exclusions)
+    unfit = unfit.assign(patient=unfit["patient"].mask(unfit["patient"] == "", unfit["path"]))
+    rows = pd.concat([found.rows, unfit[["path", "patient"]]]).set_index("path").loc[list(map(str, files))]
+    cohort = read_cohort(rows.reset_index())
+    problems = unfit["detail"].mask(unfit["detail"] == "", unfit["reason"])
+    return cohort, cohort.cells["path"].map(dict(zip(unfit["path"], problems, strict=True))).fillna("").astype(str)

@@ -28,6 +28,12 @@ def given_splits(cohort: Table, patients: pd.Series) -> pd.Series | None:
     return splits
 
 
+def leaks_through_images(given: pd.Series, groups: pd.Series) -> pd.Series:
+    """The rows whose patient shares an image with someone in a later split, and must give way to her."""
+    rank = given.map(SPLIT_NAMES.index)
+    return rank < rank.groupby(groups).transform("max")
+
+
 def draw_splits(
     patients: pd.Series, severity: pd.Series, given: pd.Series | None, settings: Split, seed: int
 ) -> list[pd.Series]:

@@ -9,6 +9,7 @@ import pandas as pd
 from mammolab.cohort.vocabulary import SIDES, SPLITS, VIEWS, spelled
 from mammolab.files.tables import Table, read_table, table_of
 from mammolab.imaging.box import Box
+from mammolab.imaging.pipeline import Input
 
 BOX = list(Box._fields)
 COLUMNS = ("path", "patient", "label", "id", "source", "exam", "side", "view", "split", "mask", *BOX)
@@ -22,11 +23,11 @@ class Cohort(Table):
     def has_boxes(self) -> bool:
         return "x" in self.cells and bool(self.cells["x"].notna().any())
 
-    def inputs(self) -> list[tuple[Path, Box | None]]:
+    def inputs(self) -> list[Input]:
         boxes = self.cells.reindex(columns=BOX).to_numpy(float).tolist()
         return [
-            (Path(path), None if pd.isna(box[0]) else Box(*box))
-            for path, box in zip(self.cells["path"], boxes, strict=True)
+            Input(Path(path), None if pd.isna(box[0]) else Box(*box), view)
+            for path, box, view in zip(self.cells["path"], boxes, self.cells["view"], strict=True)
         ]
 
 
@@ -51,7 +52,7 @@ def read_cohort(source: Path | pd.DataFrame) -> Cohort:
     if "label" in rows:
         rows["label"] = rows["label"].str.lower()
     if "x" in rows or "y" in rows:
-        rows[BOX] = _boxes(table)
+        rows[BOX] = read_boxes(table)
         places = [f"#{x:g}-{y:g}-{w:g}-{h:g}" if w > 0 else "" for x, y, w, h in rows[BOX].to_numpy()]
         written = written + pd.Series(places, rows.index)
     rows["id"] = rows["id"].where(rows["id"] != "", written) if "id" in rows else written
@@ -66,7 +67,7 @@ def read_cohort(source: Path | pd.DataFrame) -> Cohort:
     return cohort
 
 
-def _boxes(table: Table) -> pd.DataFrame:
+def read_boxes(table: Table) -> pd.DataFrame:
     table.require(*BOX)
     boxes = pd.DataFrame({column: table.numbers(column) for column in BOX})
     table.refuse(

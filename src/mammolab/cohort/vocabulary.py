@@ -6,7 +6,13 @@ from mammolab.files.tables import Table, squashed
 
 SEVERITY = {"negative": 0, "benign": 1, "recalled-benign": 2, "malignant": 3}
 SIDES = {"l": "L", "left": "L", "lt": "L", "r": "R", "right": "R", "rt": "R"}
-VIEWS = {"cc": "CC", "craniocaudal": "CC", "mlo": "MLO", "mediolateraloblique": "MLO"}
+SCREENING_VIEWS = ("CC", "MLO")
+OTHER_VIEWS = ("ML", "LM", "LMO", "XCCL", "XCCM", "XCC", "FB", "SIO", "ISO", "AT", "CV")
+VIEWS = {
+    **{view.lower(): view for view in (*SCREENING_VIEWS, *OTHER_VIEWS)},
+    "craniocaudal": "CC",
+    "mediolateraloblique": "MLO",
+}
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "val", "valid"), "validation"),
@@ -30,6 +36,10 @@ def spelled(table: Table, column: str, spellings: dict[str, str]) -> pd.Series:
 def comparable_ids(ids: pd.Series) -> pd.Series:
     """Ids without what spreadsheets and typists change: letter case, leading zeros and a trailing ".0"."""
     return ids.str.lower().str.replace(r"^0*(\d+?)(\.0+)?$", r"\1", regex=True)
+
+
+def most_severe_first(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.sort_values("label", key=lambda labels: -labels.map(SEVERITY), kind="stable")
 
 
 def patient_keys(rows: pd.DataFrame) -> pd.Series:

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
+from mammolab.cohort.caveats import CAVEAT_COLUMNS
 from mammolab.cohort.exclusions import excluded, exclusion_table
 from mammolab.cohort.vocabulary import SIDES, comparable_ids, patient_keys, spelled
 from mammolab.files.tables import Table, read_table, table_of
@@ -65,7 +66,7 @@ def _parsed(table: Table) -> pd.DataFrame:
     cells = table.cells
     by_class = [name for name in cells if name.startswith("score_")]
     table.require("truth", *([] if len(by_class) > 2 else ["score"]))
-    rows = cells[[name for name in (*_KNOWN, "level") if name in cells]].copy()
+    rows = cells[[name for name in (*_KNOWN, "level", *CAVEAT_COLUMNS) if name in cells]].copy()
     for column in _OF_THE_PATIENT:
         rows[column] = spelled(table, "side", SIDES) if column == "side" in cells else cells.get(column, "")
     by_class = by_class if len(by_class) > 2 else []

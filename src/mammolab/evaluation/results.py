@@ -24,6 +24,7 @@ class Results:
     splits: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     history: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     exclusions: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    doubtful_masks: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     jobs: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
 
     @property

@@ -1,6 +1,7 @@
 """Making sure that a command's output destroys nothing."""
 
 import json
+import os
 from pathlib import Path
 
 import pandas as pd
@@ -27,6 +28,12 @@ def claim_folder(folder: Path, owner: str, *, overwrite: bool) -> None:
     if content and not overwrite:
         raise OutputError(f"{folder} holds {content}. Choose another --out, or pass --overwrite.")
     write_text(marker, json.dumps({"format": FOLDER_FORMAT, "owner": owner}))
+
+
+def portable_path(path: str | Path, folder: Path) -> str:
+    """For a table in `folder`: relative if the file lies within it, so that the two can move together."""
+    prefix = os.path.join(folder, "")  # noqa: PTH118
+    return str(path).removeprefix(prefix).replace(os.sep, "/")
 
 
 def write_table(path: Path, table: pd.DataFrame, *, overwrite: bool = True) -> None:

@@ -1,6 +1,7 @@
 """Tables as people save them: CSV, TSV or a spreadsheet, with titles, footers and stray spaces."""
 
 import csv
+import gzip
 import io
 import re
 from collections import Counter
@@ -109,7 +110,8 @@ def squashed(name: str) -> str:
 
 def _text(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+            return file.read()
     except UnicodeDecodeError:
         raise TableError(f'{path.name} is not UTF-8 text. Save it as "CSV UTF-8" or as .xlsx.') from None
 

@@ -1,9 +1,9 @@
 """Prepared pixels on disk, one file an input, so that nothing is decoded twice or held in memory."""
 
+import json
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,14 +14,15 @@ import safetensors.numpy
 
 from mammolab.files.atomic import replacing
 from mammolab.files.digest import digest
+from mammolab.files.parallel import in_threads
 from mammolab.imaging.box import Box
-from mammolab.imaging.pipeline import prepare_file
-from mammolab.progress import track
+from mammolab.imaging.pipeline import Input, Preparation, Prepared
 from mammolab.settings.errors import ImageError
 from mammolab.settings.preprocessing import Preprocessing
 
-# Raise it with any change to the pixels that the same file and settings give.
+# Raise it with any change to what the same file and settings give.
 _PIPELINE_VERSION = 1
+_MASKS = {"mask": "pixels", "thumbnail_mask": "thumbnail"}
 
 
 @dataclass(frozen=True)
@@ -29,63 +30,76 @@ class Cached:
     file: Path
     content: str
     """A digest of the pixels, which stays the same when a source is moved or touched."""
+    doubts: str
 
     def pixels(self) -> np.ndarray:
-        return safetensors.numpy.load_file(self.file)["pixels"]
+        return self._part("pixels")
+
+    def fingerprint(self) -> np.ndarray:
+        return self._part("fingerprint")
+
+    def whole(self) -> Prepared:
+        with safetensors.safe_open(self.file, "numpy") as entry:
+            arrays = {name: entry.get_tensor(name) for name in entry.keys()}  # noqa: SIM118
+            flipped, window = json.loads(entry.metadata()["geometry"])
+        for mask, image in _MASKS.items():
+            arrays[mask] = np.unpackbits(arrays[mask], axis=1, count=arrays[image].shape[1]).view(bool)
+        return Prepared(**arrays, doubts=self.doubts, flipped=flipped, window=Box(*window))
+
+    def _part(self, name: str) -> np.ndarray:
+        with safetensors.safe_open(self.file, "numpy") as entry:
+            return entry.get_tensor(name)
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("MAMMOLAB_CACHE") or platformdirs.user_cache_dir("mammolab")).absolute()
 
 
-def prepare_all(inputs: Sequence[tuple[Path, Box | None]], settings: Preprocessing) -> list[Cached | ImageError]:
+def prepare_all(inputs: Sequence[Input], settings: Preprocessing) -> list[Cached | ImageError]:
     """One result an input. A file that cannot be prepared gives its error and stops nothing."""
     steps = digest(_PIPELINE_VERSION, settings.model_dump(mode="json", exclude={"normalisation"}))
     folder = cache_folder() / "pixels" / steps
     results: dict[int, Cached | ImageError] = {}
     waiting: dict[Path, dict[int, Path]] = defaultdict(dict)
-    for index, (path, box) in enumerate(inputs):
+    for index, (path, box, view) in enumerate(inputs):
         try:
             stat = path.stat()
         except OSError as error:
             results[index] = ImageError(str(error.strerror).lower())
             continue
-        key = digest(str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, box)
+        key = digest(str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, box, view)
         file = folder / key[:2] / f"{key}.safetensors"
         if found := _open(file):
             results[index] = found
         else:
             waiting[path][index] = file
 
-    def fill(path: Path) -> dict[int, Cached | ImageError]:
-        files = waiting[path]
-        try:
-            made = prepare_file(path, [inputs[index][1] for index in files], settings)
-        except ImageError as error:
-            return dict.fromkeys(files, error)
-        return {
-            index: one if isinstance(one, ImageError) else _store(file, one.pixels)
-            for (index, file), one in zip(files.items(), made, strict=True)
-        }
+    def fill(path: Path) -> None:
+        preparation = None
+        for index, file in waiting[path].items():
+            try:
+                preparation = preparation or Preparation(path, settings)
+                results[index] = _store(file, preparation.cut(inputs[index].box, inputs[index].view))
+            except ImageError as error:
+                results[index] = ImageError(str(error))  # without the traceback, which holds the pixels
 
-    if waiting:
-        with track("Preparing images", len(waiting)) as advance, ThreadPoolExecutor(os.cpu_count()) as pool:
-            for filled in pool.map(fill, waiting):
-                results.update(filled)
-                advance("")
+    in_threads(fill, list(waiting), "Preparing images")
     return [results[index] for index in range(len(inputs))]
 
 
 def _open(file: Path) -> Cached | None:
     try:
         with safetensors.safe_open(file, "numpy") as entry:
-            return Cached(file, entry.metadata()["content"])
+            return Cached(file, entry.metadata()["content"], entry.metadata()["doubts"])
     except (OSError, safetensors.SafetensorError):
         return None
 
 
-def _store(file: Path, pixels: np.ndarray) -> Cached:
-    content = digest(pixels.tobytes())
+def _store(file: Path, prepared: Prepared) -> Cached:
+    arrays = {name: value for name, value in vars(prepared).items() if isinstance(value, np.ndarray)}
+    arrays |= {mask: np.packbits(arrays[mask], axis=1) for mask in _MASKS}
+    content = digest(prepared.pixels.tobytes())
+    notes = {"content": content, "doubts": prepared.doubts, "geometry": json.dumps([prepared.flipped, prepared.window])}
     with replacing(file) as scratch:
-        scratch.write_bytes(safetensors.numpy.save({"pixels": pixels}, {"content": content}))
-    return Cached(file, content)
+        scratch.write_bytes(safetensors.numpy.save(arrays, notes))
+    return Cached(file, content, prepared.doubts)

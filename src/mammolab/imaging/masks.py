@@ -3,14 +3,12 @@
 import cv2
 import numpy as np
 
-from mammolab.imaging.resample import resize
+from mammolab.imaging.resample import fitted, resize
 
 
 def reduced(image: np.ndarray, long_side: int) -> np.ndarray:
     """An image or a mask as float32, averaged down until no side exceeds `long_side`."""
-    scale = min(long_side / max(image.shape), 1)
-    rows, columns = (max(round(side * scale), 1) for side in image.shape)
-    return resize(np.ascontiguousarray(image, np.float32), (rows, columns))
+    return resize(np.ascontiguousarray(image, np.float32), fitted(image.shape, long_side))
 
 
 def rescaled(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

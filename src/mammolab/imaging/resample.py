@@ -6,16 +6,29 @@ import numpy as np
 from mammolab.imaging.box import Box
 
 
-def resample(image: np.ndarray, box: Box, shape: tuple[int, int]) -> np.ndarray:
-    """The box, as rows × columns of `shape`. What lies outside the image is padded from its edge."""
-    left, top = round(box.x), round(box.y)
-    right, bottom = left + max(round(box.width), 1), top + max(round(box.height), 1)
+def resample(image: np.ndarray, box: Box, shape: tuple[int, int], *, black_outside: bool) -> np.ndarray:
+    """The box, as rows × columns of `shape`. What lies outside the image is black, or padded from its edge."""
     rows, columns = image.shape
-    if left >= 0 and top >= 0 and right <= columns and bottom <= rows:
-        crop = image[top:bottom, left:right]
-    else:
-        crop = image.take(range(top, bottom), axis=0, mode="clip").take(range(left, right), axis=1, mode="clip")
+    left, top = min(round(box.x), columns - 1), min(round(box.y), rows - 1)
+    right, bottom = max(left + round(box.width), left + 1, 1), max(top + round(box.height), top + 1, 1)
+    crop = image[max(top, 0) : bottom, max(left, 0) : right]
+    beyond = [max(overhang, 0) for overhang in (-top, bottom - rows, -left, right - columns)]
+    if any(beyond):
+        crop = cv2.copyMakeBorder(crop, *beyond, cv2.BORDER_CONSTANT if black_outside else cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
     return resize(crop, shape)
+
+
+def resample_mask(mask: np.ndarray, box: Box, shape: tuple[int, int], *, black_outside: bool) -> np.ndarray:
+    """As `resample`, but to a fraction of a pixel, since masks are found on a small copy of the image."""
+    down, across = box.height / shape[0], box.width / shape[1]
+    to_mask = np.array([[across, 0, box.x + (across - 1) / 2], [0, down, box.y + (down - 1) / 2]])
+    flags, border = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE
+    warped = cv2.warpAffine(mask * np.uint8(255), to_mask, shape[::-1], flags=flags, borderMode=border) > 127
+    if black_outside:
+        y, x = box.y + (np.arange(shape[0]) + 0.5) * down, box.x + (np.arange(shape[1]) + 0.5) * across
+        warped[(y < 0) | (y > mask.shape[0])] = False
+        warped[:, (x < 0) | (x > mask.shape[1])] = False
+    return warped
 
 
 def resize(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
@@ -24,3 +37,9 @@ def resize(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     if shrunk != image.shape:
         image = cv2.resize(image, shrunk[::-1], interpolation=cv2.INTER_AREA)
     return image if shrunk == shape else cv2.resize(image, shape[::-1], interpolation=cv2.INTER_CUBIC)
+
+
+def fitted(shape: tuple[int, ...], longest: int) -> tuple[int, int]:
+    """`shape` in its own proportions, with no side above `longest`."""
+    scale = min(1, longest / max(shape))
+    return max(round(shape[0] * scale), 1), max(round(shape[1] * scale), 1)

@@ -33,21 +33,30 @@ class Model:
 
         An input that cannot be read has no score, and its `problem` says why.
         """
-        cohort, about = cohort_of(inputs), self.description
-        prepared = prepare_all(cohort.inputs(), about.recipe.preprocessing)
-        readable = [index for index, one in enumerate(prepared) if isinstance(one, Cached)]
-        scores = np.full((len(prepared), len(about.task.groups)), np.nan)
-        if readable:
-            scores[readable] = self._score([one for one in prepared if isinstance(one, Cached)])
+        (cohort, problems), about = cohort_of(inputs), self.description
+        fit = cohort.only(problems == "")
+        entries = pd.Series(prepare_all(fit.inputs(), about.recipe.preprocessing), fit.cells.index, dtype=object)
+        failed = entries.map(lambda entry: not isinstance(entry, Cached)).astype(bool)
+        problems.update(entries[failed].map(str))
+        entries, scores = entries[~failed], np.full((len(problems), len(about.task.groups)), np.nan)
+        if len(entries):
+            scores[problems == ""] = self._score(list(entries))
         table = with_scores(cohort.cells, scores, about.task)
         if about.thresholds:
             table = decided(table, about.thresholds)
-        problems = ["" if isinstance(one, Cached) else str(one) for one in prepared]
-        if failed := len(prepared) - len(readable):
-            say(f"{failed} of {len(prepared)} inputs have no score; the problem column says why.")
-        if "truth" in table and (unknown := table["truth"].isna().sum()):
-            say(f"{unknown} rows have no truth: their {about.task.column} is in none of this model's classes.")
-        return table.assign(level=about.level, seen=self._seen(cohort), problem=problems).reset_index(drop=True)
+        doubts = entries.map(lambda entry: entry.doubts).reindex(table.index, fill_value="")
+        counts = {
+            "have no score; the problem column says why": problems != "",
+            "have an implausible breast mask; see the doubts column": doubts != "",
+            f"have no truth: their {about.task.column} is in none of this model's classes": table.get(
+                "truth", problems
+            ).isna(),
+        }
+        for remark, rows in counts.items():
+            if rows.any():
+                say(f"{rows.sum():,} of {len(rows):,} rows {remark}.")
+        flags = {"seen": self._seen(cohort), "doubts": doubts, "problem": problems}
+        return table.assign(level=about.level, **flags).reset_index(drop=True)
 
     def _score(self, inputs: Sequence[Cached]) -> np.ndarray:
         from mammolab.training.scoring import score_samples

@@ -8,7 +8,7 @@ from mammolab.settings.task import Task
 
 _OURS = (
     *("strategy", "task", "run", "level", "truth", "score", "decision", "threshold", "breast_threshold"),
-    *("training_patients", "seen", "problem"),
+    *("training_patients", "seen", "doubts", "problem"),
 )
 
 

@@ -19,7 +19,7 @@ def cautions(findings: Findings) -> list[str]:
             "The test rows were not scored. These figures come from the validation rows, which chose the "
             "epoch and the threshold, so they are optimistic."
         )
-    return said + [f"Missing, because its training failed: {job}" for job in findings.missing]
+    return said + findings.cautions
 
 
 def answer(findings: Findings, task: str) -> list[str]:

@@ -29,6 +29,7 @@ class Findings:
     metrics: pd.DataFrame
     comparisons: pd.DataFrame
     exclusions: pd.DataFrame
+    cautions: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     # Only a study has the rest.
     study: Study | None = None
@@ -36,7 +37,6 @@ class Findings:
     history: pd.DataFrame = field(default_factory=pd.DataFrame)
     jobs: pd.DataFrame = field(default_factory=pd.DataFrame)
     galleries: list[Gallery] = field(default_factory=list)
-    missing: list[str] = field(default_factory=list)
 
     @property
     def tasks(self) -> list[str]:

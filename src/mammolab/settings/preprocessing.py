@@ -1,6 +1,6 @@
 """How a file becomes network input."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
@@ -11,11 +11,28 @@ Side = Annotated[int, Field(ge=16, le=8192)]
 
 class Preprocessing(Record):
     size: Side | tuple[Side, Side] = 224
-    region: Literal["lesion", "image"] = "lesion"
+    region: Literal["auto", "lesion", "breast", "image"] = "auto"
     margin: float = Field(0.25, ge=0, le=4)
+    mask: bool | None = None
+    remove_pectoral: bool = False
+    orient: bool | None = None
+    stretch: bool = False
+    bits: Literal[8, 16] = 16
+    equalise: bool = False
+    clahe: float = Field(0, ge=0, le=100)
     normalisation: Literal["cohort", "image", "detail"] = "cohort"
 
     @property
     def shape(self) -> tuple[int, int]:
         """Rows and columns."""
         return (self.size, self.size) if isinstance(self.size, int) else self.size
+
+    def settled(self, *, has_boxes: bool) -> Self:
+        """With what was left open decided for a cohort, as a model keeps it."""
+        region = self.region if self.region != "auto" else "lesion" if has_boxes else "breast"
+        open_steps = {step: region == "breast" for step in ("mask", "orient") if getattr(self, step) is None}
+        return self.model_copy(update={"region": region, **open_steps})
+
+    @property
+    def uses_mask(self) -> bool:
+        return bool(self.mask or self.orient or self.remove_pectoral or self.region == "breast")

@@ -97,13 +97,13 @@ class Study(Record):
             raise ValueError(f'data.{unused[0]}: nothing uses this cohort; the main one is named "{TARGET}"')
         return self
 
-    def recipe(self, strategy: str) -> Recipe:
+    def recipe(self, strategy: str, *, has_boxes: bool = False) -> Recipe:
         own = self.strategies[strategy]
         training = self.training.overridden_by(own.training)
         training = training.model_copy(update={"epochs": min(training.epochs, self.training.epochs)})
         return Recipe(
             network=own.network,
-            preprocessing=self.preprocessing.overridden_by(own.preprocessing),
+            preprocessing=self.preprocessing.overridden_by(own.preprocessing).settled(has_boxes=has_boxes),
             augmentation=self.augmentation.overridden_by(own.augmentation),
             training=training,
         )

@@ -22,6 +22,7 @@ from mammolab.settings.study_file import resolved_toml
 from mammolab.study.fitted import Fitted, model_folder, predict_test_rows, save, settle
 from mammolab.study.pictures import batch_gallery, case_galleries
 from mammolab.study.plan import Plan
+from mammolab.study.preview import plan_cautions
 from mammolab.study.runner import run_wave
 
 
@@ -49,6 +50,7 @@ def conduct(plan: Plan, out: Path) -> Results:
         history=_joined([_history(one) for one in finished]),
         exclusions=plan.exclusions,
         jobs=job_table(plan),
+        doubtful_masks=plan.target.doubtful_masks(),
     )
     if tested:
         results = replace(results, predictions=_joined(scored), metrics=metrics, comparisons=comparisons)
@@ -67,7 +69,7 @@ def conduct(plan: Plan, out: Path) -> Results:
         history=results.history,
         jobs=results.jobs,
         galleries=[batch_gallery(plan), *case_galleries(plan, finished[0].fit, scored[0])],
-        missing=missing,
+        cautions=[*plan_cautions(plan), *(f"Missing, because its training failed: {job}" for job in missing)],
     )
     results = replace(results, answer=write_report(findings, results.report))
     if missing:

@@ -16,20 +16,25 @@ class Material:
     cohort: Cohort
     """The rows that can be used."""
     pixels: dict[Preprocessing, pd.Series]
-    """The cache entry of each row that was opened."""
+    """The cache entry of each of those rows that was opened."""
     exclusions: list[pd.DataFrame]
+
+    @property
+    def entries(self) -> pd.Series:
+        """Under any one preprocessing, for what depends on the file alone."""
+        return next(iter(self.pixels.values()))
 
     def samples(self, rows: pd.DataFrame, preprocessing: Preprocessing) -> tuple[tuple[Cached, ...], ...]:
         return tuple((entry,) for entry in self.pixels[preprocessing][rows.index])
 
+    def doubtful_masks(self) -> pd.DataFrame:
+        doubts = pd.concat([entries.map(lambda entry: entry.doubts) for entries in self.pixels.values()])
+        doubts = doubts[doubts != ""].groupby(level=0).first()
+        return self.cohort.cells.loc[doubts.index, ["id", "path", "patient"]].assign(doubts=doubts)
+
 
 def prepare_material(
-    name: str,
-    cohort: Cohort,
-    opened: pd.Series,
-    preprocessings: Iterable[Preprocessing],
-    *,
-    skip_unreadable: bool,
+    name: str, cohort: Cohort, opened: pd.Series, preprocessings: Iterable[Preprocessing], *, skip_unreadable: bool
 ) -> Material:
     """Only the `opened` rows' files are touched."""
     wanted = cohort.only(opened)
@@ -41,7 +46,7 @@ def prepare_material(
     for entries in pixels.values():
         problems.update(entries[[not isinstance(entry, Cached) for entry in entries]].map(str))
     unreadable = problems != ""
-    if not skip_unreadable:
+    if not skip_unreadable or unreadable[opened].all():
         cohort.refuse(
             unreadable,
             lambda row: (
@@ -50,4 +55,5 @@ def prepare_material(
             ),
         )
     exclusions = excluded(cohort.cells[unreadable], "unreadable", cohort=name, detail=problems[unreadable])
-    return Material(cohort.only(~unreadable), pixels, [exclusions])
+    readable = {settings: entries[~unreadable[opened]] for settings, entries in pixels.items()}
+    return Material(cohort.only(~unreadable), readable, [exclusions])

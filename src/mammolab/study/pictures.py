@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from mammolab.imaging.cache import Cached, prepare_all
-from mammolab.imaging.pipeline import WHITE
+from mammolab.imaging.grey import as_float
+from mammolab.imaging.mask_review import doubts
 from mammolab.report.findings import Gallery, Picture
 from mammolab.settings.preprocessing import Preprocessing
 from mammolab.settings.training import Augmentation
@@ -47,8 +47,10 @@ def case_galleries(plan: Plan, fit: Fit, predictions: pd.DataFrame) -> list[Gall
 
 
 def _pixels(plan: Plan, rows: pd.DataFrame, preprocessing: Preprocessing) -> np.ndarray:
-    cohort = plan.target.cohort
-    inputs = dict(zip(cohort.cells.index, cohort.inputs(), strict=True))
-    entries = prepare_all([inputs[row] for row in rows.index], preprocessing)
-    blank = np.zeros(preprocessing.shape, np.uint16)
-    return np.stack([one.pixels() if isinstance(one, Cached) else blank for one in entries]) / np.float32(WHITE)
+    """Always masked, since a film's label can hold a name and reports are sent to others."""
+    prepared = [sample[0].whole() for sample in plan.target.samples(rows, preprocessing)]
+    if preprocessing.region == "lesion":
+        return as_float(np.stack([one.pixels * one.mask for one in prepared]))
+    # A mask that has failed may not hide the label, so its image stays black.
+    trusted = [not (one.doubts or doubts(one.thumbnail / np.float32(255), one.thumbnail_mask)) for one in prepared]
+    return as_float(np.stack([one.pixels * (one.mask & shown) for one, shown in zip(prepared, trusted, strict=True)]))

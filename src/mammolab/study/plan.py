@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from mammolab.cohort.duplicates import link_patients
 from mammolab.cohort.exclusions import excluded, exclusion_table
 from mammolab.cohort.labels import NO_CLASS, check_labels, classes_of, severity_of
-from mammolab.cohort.splits import SPLIT_NAMES, draw_splits, given_splits
+from mammolab.cohort.splits import SPLIT_NAMES, draw_splits, given_splits, leaks_through_images
 from mammolab.cohort.table import read_cohort
 from mammolab.cohort.vocabulary import patient_keys
 from mammolab.files.digest import derived_seed
@@ -51,11 +52,10 @@ class Plan:
 
 
 def plan_study(study: Study, store: Path) -> Plan:
-    recipes = {name: study.recipe(name) for name in study.strategies}
     cohort = read_cohort(study.data[TARGET])
+    recipes = {name: study.recipe(name, has_boxes=cohort.has_boxes) for name in study.strategies}
     check_labels(cohort, study.tasks.values())
-    cohort.cells["patient_group"] = patient_keys(cohort.cells)
-    given = given_splits(cohort, cohort.cells["patient_group"])
+    given = given_splits(cohort, patient_keys(cohort.cells))
     closed = given == "test" if given is not None and not study.evaluation.test else False
     target = prepare_material(
         TARGET,
@@ -66,10 +66,16 @@ def plan_study(study: Study, store: Path) -> Plan:
     )
     # Sorted, so that the order of the file changes nothing.
     rows = target.cohort.cells.sort_values("id")
+    rows["patient_group"] = link_patients(patient_keys(rows), target.entries)
+    exclusions = list(target.exclusions)
+    if given is not None:
+        leaking = leaks_through_images(given[rows.index], rows["patient_group"])
+        exclusions.append(excluded(rows[leaking], "she shares an image with a held-out patient", cohort=TARGET))
+        rows = rows[~leaking]
     severity = severity_of(rows, study.tasks.values())
     given = None if given is None else given[rows.index]
     splits = dict(enumerate(draw_splits(rows["patient_group"], severity, given, study.split, study.seed), start=1))
-    fits, counts, exclusions = [], [], list(target.exclusions)
+    fits, counts = [], []
     for task_name, task in study.tasks.items():
         classes = classes_of(rows, task)
         reason = f"its {task.column} is not in the task"

@@ -2,9 +2,25 @@
 
 import pandas as pd
 
+from mammolab.cohort.caveats import caveats
+from mammolab.cohort.vocabulary import patient_keys
 from mammolab.study.plan import Plan
 
 _FEW_PATIENTS = 10
+
+
+def plan_cautions(plan: Plan) -> list[str]:
+    """What is doubtful about the data, in words that name nobody."""
+    said = caveats(plan.target.cohort.cells)
+    if doubtful := len(plan.target.doubtful_masks()):
+        said.append(
+            f"{doubtful:,} images have an implausible breast mask, and were used as they are. "
+            "They are listed in doubtful_masks.csv, and mammolab prepare shows them."
+        )
+    patients = patient_keys(plan.splits)
+    if linked := patients[patients.groupby(plan.splits["patient_group"]).transform("nunique") > 1].nunique():
+        said.append(f"{linked:,} patient ids share an image with another id, and were joined to it as one patient.")
+    return said
 
 
 def small_classes(plan: Plan) -> list[str]:

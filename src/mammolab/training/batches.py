@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mammolab.imaging.pipeline import WHITE
+from mammolab.imaging.grey import as_float
 from mammolab.training.job import Sample
 
 _MOST_BYTES_IN_MEMORY = 2 << 30
@@ -30,7 +30,7 @@ class Batches:
     def take(self, rows: np.ndarray) -> Tensor:
         """float32 (batch, views, rows, columns) in 0–1."""
         pixels = np.stack([self._read(row) for row in rows]) if self._held is None else self._held[rows]
-        return torch.from_numpy(np.multiply(pixels, np.float32(1 / WHITE))).to(self._device)
+        return torch.from_numpy(as_float(pixels)).to(self._device)
 
     def in_order(self, batch_size: int) -> Iterator[Tensor]:
         for start in range(0, len(self), batch_size):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from mammolab.cohort.caveats import caveats
 from mammolab.evaluation.comparisons import comparison_table
 from mammolab.evaluation.metrics import metric_table
 from mammolab.evaluation.predictions import Source, read_predictions
@@ -46,7 +47,7 @@ def evaluate(
     claim_folder(results.folder, "an evaluation", overwrite=overwrite)
     results.write_tables(remove_others=False)
     notes = read.notes + [f"{len(read.exclusions):,} rows were left out."] * bool(len(read.exclusions))
-    findings = Findings("Evaluation", sets, metrics, comparisons, read.exclusions, notes)
+    findings = Findings("Evaluation", sets, metrics, comparisons, read.exclusions, caveats(table), notes)
     return replace(results, answer=write_report(findings, results.report))
 
 

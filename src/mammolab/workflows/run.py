@@ -33,11 +33,11 @@ def run(
     from mammolab.files.outputs import claim_folder
     from mammolab.study.conduct import conduct, job_table
     from mammolab.study.plan import plan_study
-    from mammolab.study.preview import describe, small_classes
+    from mammolab.study.preview import describe, plan_cautions, small_classes
 
     folder = Path(out)
     plan = plan_study(checked, folder / "jobs")
-    for warning in small_classes(plan):
+    for warning in (*plan_cautions(plan), *small_classes(plan)):
         say(warning)
     if dry_run:
         jobs = job_table(plan)

@@ -1,0 +1,24 @@
+"""Any folder of images, with or without a table of outcomes."""
+
+from mammolab.cohort.outcome_join import join_outcomes
+from mammolab.cohort.outcome_table import read_outcomes
+from mammolab.cohort.scan import scan, with_files_as_patients
+from mammolab.cohort.sources.folder import Folder
+from mammolab.cohort.sources.found import Found, Options
+
+NAME = "a folder of images"
+
+
+def recognises(folder: Folder) -> bool:
+    return True
+
+
+def read(folder: Folder, options: Options) -> Found:
+    options.allow_rows(NAME, "lesion")
+    outcomes = read_outcomes(folder.labels, options.columns, options.mapping) if folder.labels else None
+    found = scan(folder.files)
+    if outcomes is None:
+        found.notes.append("There are no labels, so this cohort can be scored but not trained on; see --labels.")
+    elif len(found.rows):
+        join_outcomes(found, outcomes, spread=options.spread_labels)
+    return with_files_as_patients(found, folder.root)

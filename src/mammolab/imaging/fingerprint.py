@@ -1,0 +1,54 @@
+"""A short description of an image's texture, which survives rescaling, recompression and another grey scale."""
+
+import cv2
+import numpy as np
+
+SHAPE = (64, 40)
+LEAST_LIKENESS = 0.5
+_LEAST_CELLS = 150
+"""With fewer, two images could correlate by chance."""
+_BLOCK = 1024
+_CURVATURE = np.array([-1.0, 2.0, -1.0])
+
+
+def fingerprint(image: np.ndarray, breast: np.ndarray) -> np.ndarray:
+    """int8, of SHAPE, for an image in 0–1.
+
+    Outlines, film edges and ribs are alike from one patient to the next, so only the finest texture inside
+    the breast counts: the curvature along both axes at once, at an even strength.
+    """
+    small, share = (
+        cv2.resize(one.astype(np.float32, copy=False), SHAPE[::-1], interpolation=cv2.INTER_AREA)
+        for one in (image, breast)
+    )
+    inside = cv2.erode((share > 0.99).astype(np.uint8), np.ones((3, 3)), borderValue=(0,))
+    texture = cv2.sepFilter2D(small, -1, _CURVATURE, _CURVATURE) * (inside if inside.sum() >= _LEAST_CELLS else 1)
+    strength = np.sqrt(cv2.GaussianBlur(texture**2, (0, 0), 1.5)) + 3e-4
+    cells = np.rint(32 * texture / strength).clip(-127, 127).astype(np.int8)
+    return cells * (np.count_nonzero(cells) >= _LEAST_CELLS)
+
+
+def matching_pairs(fingerprints: np.ndarray, least: float = LEAST_LIKENESS) -> list[tuple[int, int]]:
+    """The pairs (i, j), i < j, that correlate by `least` or more under some flip."""
+    parts = _symmetric_parts(fingerprints)
+    pairs = []
+    for top in range(0, len(fingerprints), _BLOCK):
+        for left in range(top, len(fingerprints), _BLOCK):
+            both, down, across, neither = (part[top : top + _BLOCK] @ part[left : left + _BLOCK].T for part in parts)
+            likeness = np.maximum(both + down + np.abs(across + neither), both - down + np.abs(across - neither))
+            rows, columns = np.nonzero(likeness >= least)
+            pairs += [(i, j) for i, j in zip((rows + top).tolist(), (columns + left).tolist(), strict=True) if i < j]
+    return pairs
+
+
+def _symmetric_parts(fingerprints: np.ndarray) -> list[np.ndarray]:
+    """Each as four quarters that a flip leaves alone or negates, so one product serves all four flips."""
+    unit = fingerprints.astype(np.float32)
+    unit /= 2 * np.linalg.norm(unit, axis=(1, 2), keepdims=True).clip(min=1)
+    rows, columns = SHAPE[0] // 2, SHAPE[1] // 2
+    halves = [unit[:, :rows] + sign * unit[:, ::-1][:, :rows] for sign in (1, -1)]
+    return [
+        (half[..., :columns] + sign * half[..., ::-1][..., :columns]).reshape(len(unit), -1)
+        for half in halves
+        for sign in (1, -1)
+    ]

@@ -1,0 +1,114 @@
+"""mammolab prepare"""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pandas as pd
+from pydantic import ValidationError
+
+from mammolab.cohort.duplicates import link_patients
+from mammolab.cohort.exclusions import excluded, exclusion_table
+from mammolab.cohort.summary import left_out
+from mammolab.cohort.table import BOX, read_cohort
+from mammolab.cohort.vocabulary import patient_keys
+from mammolab.files.digest import digest
+from mammolab.files.outputs import claim_folder, portable_path, write_table
+from mammolab.files.parallel import in_threads
+from mammolab.imaging.cache import Cached, prepare_all
+from mammolab.imaging.grey import as_bytes
+from mammolab.report.review import outlined, rows_to_show, write_review
+from mammolab.settings.errors import ImageError, StudyError
+from mammolab.settings.preprocessing import Preprocessing
+from mammolab.settings.study_file import explain
+from mammolab.workflows.listing import Listing
+
+_FOLDERS = {"path": "images", "mask": "masks", "thumbnail": "review"}
+
+
+def prepare(
+    cohort: str | Path | pd.DataFrame,
+    *,
+    out: str | Path,
+    size: int | tuple[int, int] | None = None,
+    settings: Mapping[str, object] | None = None,
+    overwrite: bool = False,
+) -> Listing:
+    """Write what a network would see, with its masks and a page to review them.
+
+    `settings` are keys of a study's [preprocessing], as `{"clahe": 2}`.
+    """
+    keys = {key.removeprefix("preprocessing."): value for key, value in (settings or {}).items()}
+    try:
+        wanted = Preprocessing.model_validate(keys if size is None else keys | {"size": size})
+    except ValidationError as error:
+        raise StudyError(explain(error, "preprocessing")) from None
+    table, folder = read_cohort(cohort if isinstance(cohort, pd.DataFrame) else Path(cohort)), Path(out).resolve()
+    preprocessing = wanted.settled(has_boxes=table.has_boxes)
+    claim_folder(folder, "prepare", overwrite=overwrite)
+    entries = pd.Series(prepare_all(table.inputs(), preprocessing), table.cells.index, dtype=object)
+    failed = entries.map(lambda entry: not isinstance(entry, Cached))
+    exclusions = exclusion_table([excluded(table.cells[failed], "unreadable", detail=entries[failed].map(str))])
+    write_table(folder / "exclusions.csv", exclusions[["id", "path", "patient", "reason", "detail"]])
+    if failed.all():
+        raise ImageError(f"Nothing could be prepared. {table.cells['path'].iloc[0]}: {entries.iloc[0]}.")
+
+    source, entries = table.cells[~failed], entries[~failed]
+    patients = patient_keys(source)
+    groups = link_patients(patients, entries)
+    shares = patients.groupby(groups).transform("nunique") > 1
+    names = (
+        source["path"].map(lambda path: re.sub(r"[^\w.-]", "_", Path(path).stem)[:80])
+        + "-"
+        + source["id"].map(digest).str[:8]
+    )
+    rows = source.drop(columns=[*BOX, "mask"], errors="ignore").assign(
+        original=source["path"],
+        doubts=entries.map(lambda entry: entry.doubts),
+        shares_an_image_with=groups.where(shares, ""),
+        **{
+            column: names.map(lambda name, sub=sub: str(folder / sub / f"{name}.png"))
+            for column, sub in _FOLDERS.items()
+        },
+    )
+    shown = rows_to_show(rows)
+    rows["thumbnail"] = rows["thumbnail"].where(rows.index.isin(shown.index), "")
+    _clear(folder)
+    files = list(zip(entries, rows[list(_FOLDERS)].to_numpy().tolist(), strict=True))
+    rows["flipped"] = in_threads(lambda one: _write(*one, bits=preprocessing.bits), files, "Writing images")
+    relative = rows.assign(
+        **{column: rows[column].map(lambda path: portable_path(path, folder)) for column in _FOLDERS}
+    )
+    write_table(folder / "prepared.csv", relative.drop(columns="thumbnail"))
+    write_review(folder / "review.html", relative.loc[shown.index], len(rows), exclusions)
+    lines = [
+        f"Prepared {len(rows):,} of {len(table.cells):,} rows, at {'×'.join(map(str, preprocessing.shape))}.",
+        f"Doubtful masks: {(rows['doubts'] != '').sum():,}",
+        f"Patients who share an image with another: {patients[shares].nunique():,}",
+        *left_out(exclusions),
+        f"Review: {Path(out) / 'review.html'}",
+    ]
+    return Listing(rows.drop(columns="thumbnail").reset_index(drop=True), exclusions, "\n".join(lines))
+
+
+def _clear(folder: Path) -> None:
+    """Remove the pictures of an earlier `prepare`, and nothing else."""
+    for name in _FOLDERS.values():
+        (folder / name).mkdir(exist_ok=True)
+        for file in (folder / name).glob(f"*-{'[0-9a-f]' * 8}.png"):
+            file.unlink()
+
+
+def _write(entry: Cached, paths: list[str], *, bits: int) -> bool:
+    prepared = entry.whole()
+    pictures = (
+        as_bytes(prepared.pixels) if bits == 8 else prepared.pixels,
+        prepared.mask * np.uint8(255),
+        outlined(prepared.thumbnail, prepared.thumbnail_mask),
+    )
+    for path, picture in zip(paths, pictures, strict=True):
+        if path:
+            Path(path).write_bytes(cv2.imencode(".png", picture)[1].data)
+    return prepared.flipped
