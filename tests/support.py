@@ -52,14 +52,14 @@ def command(*arguments, **options):
     return subprocess.run(line, capture_output=True, text=True, **options)
 
 
-def write_phantoms(folder, patients, *, seed=0, prefix="SECRET", labels=("benign", "malignant")):
+def write_phantoms(folder, patients, *, seed=0, prefix="SECRET", labels=("benign", "malignant"), contrast=1):
     """Two views of one breast a patient. Later labels have more suspicious masses."""
     random, rows = np.random.default_rng(seed), []
     (folder / "films").mkdir(parents=True, exist_ok=True)
     for number in range(patients):
         rank, patient = number % len(labels), f"{prefix}{number:03}"
         for view in ("CC", "MLO"):
-            phantom = draw_phantom(random, suspicion=rank / (len(labels) - 1), side="L", view=view)
+            phantom = draw_phantom(random, suspicion=contrast * rank / (len(labels) - 1), side="L", view=view)
             path = folder / "films" / f"{patient}_{view}.png"
             Image.fromarray((phantom.pixels * 255).astype(np.uint8)).save(path, compress_level=1)
             place = {"path": str(path), "patient": patient, "side": "L", "view": view}

@@ -24,10 +24,11 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def track(title: str, total: int, *, done: int = 0) -> Iterator[Advance]:
+def track(title: str, total: int, *, done: int = 0, briefly: bool = False) -> Iterator[Advance]:
+    """What is tracked `briefly` leaves no line behind unless it takes long."""
     console = _console()
     if not (console.is_terminal or console.is_jupyter):
-        yield _PlainLines(title, total, done).advance
+        yield _PlainLines(title, total, done, briefly).advance
         return
     columns = (
         TextColumn("{task.description}", markup=False),
@@ -36,20 +37,21 @@ def track(title: str, total: int, *, done: int = 0) -> Iterator[Advance]:
         TimeRemainingColumn(elapsed_when_finished=True),
         TextColumn("{task.fields[detail]}", markup=False),
     )
-    with Progress(*columns, console=console, speed_estimate_period=600) as bar:
+    with Progress(*columns, console=console, transient=briefly, speed_estimate_period=600) as bar:
         task = bar.add_task(title, total=total, completed=done, detail="")
         yield lambda detail: bar.update(task, advance=1, detail=detail)
 
 
 class _PlainLines:
-    def __init__(self, title: str, total: int, done: int) -> None:
+    def __init__(self, title: str, total: int, done: int, briefly: bool) -> None:
+        self._briefly = briefly
         self._title, self._total, self._first, self._done = title, total, done, done
         self._started = self._printed = time.monotonic()
 
     def advance(self, detail: str) -> None:
         self._done += 1
         now = time.monotonic()
-        if self._done < self._total and now - self._printed < _SECONDS_BETWEEN_LINES:
+        if (self._briefly or self._done < self._total) and now - self._printed < _SECONDS_BETWEEN_LINES:
             return
         self._printed = now
         seconds = (now - self._started) / (self._done - self._first) * (self._total - self._done)

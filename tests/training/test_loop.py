@@ -71,7 +71,7 @@ def test_a_damaged_checkpoint_or_result_is_not_used(make_job):
     loop.train(job, CPU, "")
     assert len(job.outcome().history) == 3
     job.weights.write_bytes(job.weights.read_bytes()[:-4])
-    assert job.outcome() is None
+    assert not job.has_weights()
 
 
 def test_early_stopping(make_job):
@@ -90,7 +90,7 @@ def test_nan_is_an_error(make_job):
 def test_pixels_too_many_for_memory_give_the_same_model(make_job, monkeypatch):
     held, streamed = make_job("a"), make_job("b")
     loop.train(held, CPU, "")
-    monkeypatch.setattr(batches, "_MOST_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr(batches, "MOST_BYTES_IN_MEMORY", 0)
     loop.train(streamed, CPU, "")
     assert held.weights.read_bytes() == streamed.weights.read_bytes()
 

@@ -143,10 +143,11 @@ def predict(
     model: Annotated[Path, Argument(help="A folder such as RUN/models/<strategy>/<task>.")],
     source: Annotated[Path, Argument(metavar="INPUT", help="A cohort, an image or a folder of images.")],
     out: OutFile,
+    network: Annotated[str | None, Option(metavar="MODULE:FUNCTION", help="For a model of your own network.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Score images with a saved model."""
-    predictions = mammolab.predict(model, source, out=out, overwrite=overwrite)
+    predictions = mammolab.predict(model, source, out=out, network=network, overwrite=overwrite)
     typer.echo(f"Wrote {len(predictions):,} rows to {out}")
 
 

@@ -4,8 +4,14 @@ import pandas as pd
 
 BIRADS_PROXY = {"label_from": "birads"}
 UNKNOWN_PATIENTS = {"patient_from": "file"}
+LEAKY = {"leaky": "true"}
 
 _SENTENCES = (
+    (
+        LEAKY,
+        "LEAKY: images were split without regard to patients, so one woman can be in both training and test. "
+        "The figures are inflated, and serve only to measure by how much.",
+    ),
     (BIRADS_PROXY, "The labels come from BI-RADS assessments, not pathology, so they are proxies."),
     (
         UNKNOWN_PATIENTS,
@@ -16,9 +22,15 @@ _SENTENCES = (
 CAVEAT_COLUMNS = [column for mark, _ in _SENTENCES for column in mark]
 
 
+def is_leaky(rows: pd.DataFrame) -> bool:
+    return _SENTENCES[0][1] in caveats(rows)
+
+
 def caveats(rows: pd.DataFrame) -> list[str]:
     return [
         sentence
         for mark, sentence in _SENTENCES
-        if all(column in rows and (rows[column] == value).any() for column, value in mark.items())
+        if all(
+            column in rows and (rows[column].astype(str).str.lower() == value).any() for column, value in mark.items()
+        )
     ]

@@ -41,4 +41,6 @@ def _of_files(paths: list[Path]) -> tuple[Cohort, pd.Series]:
     rows = pd.concat([found.rows, unfit[["path", "patient"]]]).set_index("path").loc[list(map(str, files))]
     cohort = read_cohort(rows.reset_index())
     problems = unfit["detail"].mask(unfit["detail"] == "", unfit["reason"])
-    return cohort, cohort.cells["path"].map(dict(zip(unfit["path"], problems, strict=True))).fillna("").astype(str)
+    return cohort, cohort.cells["path"].map(dict(zip(unfit["path"], problems, strict=True))).astype(object).fillna(
+        ""
+    ).astype(str)

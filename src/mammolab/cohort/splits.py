@@ -1,6 +1,7 @@
 """Dividing patients between training, validation and test."""
 
-import numpy as np
+import math
+
 import pandas as pd
 
 from mammolab.files.digest import digest
@@ -41,33 +42,39 @@ def draw_splits(
 
     A patient's stratum is her most severe label. Drawn test sets never overlap.
     """
-    strata = severity.groupby(patients).max()
-    fixed = pd.Series("train", strata.index) if given is None else given.groupby(patients).first()
+    fixed = pd.Series("train", patients.index) if given is None else given
     draws_test = not (fixed == "test").any()
-    if draws_test and settings.runs * settings.test > 1 + 1e-9:
+    if draws_test and settings.runs * settings.test_share > 1 + 1e-9:
         raise StudyError(
-            f"split: {settings.runs} runs cannot each test another {settings.test:.0%} of the patients; "
-            f"set split.test to {1 / settings.runs:.4g} or less."
+            f"split: {settings.runs} runs cannot each test another {settings.test_share:.0%} of the patients; "
+            f'set split.test to {1 / settings.runs:.4g} or less, or to "k-fold".'
         )
     runs = []
     for run in range(settings.runs):
-        split = fixed.copy()
+        split = fixed
         if draws_test:
-            share = (run * settings.test, (run + 1) * settings.test)
-            split[_dealt(strata[fixed == "train"], share, (seed, "test"))] = "test"
-        if not (fixed == "validation").any():
-            share = (0, settings.validation)
-            split[_dealt(strata[split == "train"], share, (seed, "validation", run))] = "validation"
-        runs.append(patients.map(split))
+            tested = _dealt(patients[fixed == "train"], severity, settings.test_share, run, (seed, "test"))
+            split = fixed.mask(patients.isin(tested), "test")
+        runs.append(draw_validation(patients, severity, split, settings.validation, seed, run))
     return runs
 
 
-def _dealt(strata: pd.Series, share: tuple[float, float], salt: tuple[object, ...]) -> list[str]:
-    """From each stratum, the patients who stand within `share` of a line that their order in the file
-    does not affect."""
-    chosen = []
+def draw_validation(
+    patients: pd.Series, severity: pd.Series, given: pd.Series | None, share: float, seed: int, run: int = 0
+) -> pd.Series:
+    """Each row's split, with a share of the training patients for validation unless some are given."""
+    split = pd.Series("train", patients.index) if given is None else given
+    if (split == "validation").any():
+        return split
+    chosen = _dealt(patients[split == "train"], severity, share, 0, (seed, "validation", run))
+    return split.mask(patients.isin(chosen), "validation")
+
+
+def _dealt(patients: pd.Series, severity: pd.Series, share: float, turn: int, salt: tuple[object, ...]) -> list[str]:
+    """From each stratum, the `turn`th share of a line that the order of the file does not affect."""
+    strata, chosen = severity[patients.index].groupby(patients).max(), []
     for _, stratum in strata.groupby(strata):
         line = sorted(stratum.index, key=lambda patient: digest(salt, patient))
-        start, stop = np.floor(np.multiply(share, len(line)) + 0.5).astype(int)
-        chosen += line[start:stop]
+        size = max(share * len(line), len(line) > 1)
+        chosen += line[math.floor(turn * size + 0.5) : math.floor((turn + 1) * size + 0.5)]
     return chosen

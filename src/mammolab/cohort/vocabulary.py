@@ -39,7 +39,7 @@ def comparable_ids(ids: pd.Series) -> pd.Series:
 
 
 def most_severe_first(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.sort_values("label", key=lambda labels: -labels.map(SEVERITY), kind="stable")
+    return rows.sort_values("label", key=lambda labels: -labels.map(SEVERITY).astype(float), kind="stable")
 
 
 def patient_keys(rows: pd.DataFrame) -> pd.Series:

@@ -66,7 +66,7 @@ def _parsed(table: Table) -> pd.DataFrame:
     cells = table.cells
     by_class = [name for name in cells if name.startswith("score_")]
     table.require("truth", *([] if len(by_class) > 2 else ["score"]))
-    rows = cells[[name for name in (*_KNOWN, "level", *CAVEAT_COLUMNS) if name in cells]].copy()
+    rows = cells[[name for name in (*_KNOWN, "level", "breast_label", *CAVEAT_COLUMNS) if name in cells]].copy()
     for column in _OF_THE_PATIENT:
         rows[column] = spelled(table, "side", SIDES) if column == "side" in cells else cells.get(column, "")
     by_class = by_class if len(by_class) > 2 else []

@@ -1,7 +1,8 @@
 """The tables that a study, or an evaluation, ends in."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 import pandas as pd
 
@@ -22,6 +23,7 @@ class Results:
     validation_metrics: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     validation_comparisons: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     splits: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    stage_splits: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     history: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     exclusions: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     doubtful_masks: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
@@ -31,10 +33,15 @@ class Results:
     def report(self) -> Path:
         return self.folder / "report.html"
 
+    def stamped_leaky(self) -> Self:
+        return replace(self, **{name: table.assign(leaky=True) for name, table in self._tables() if len(table.columns)})
+
     def write_tables(self, *, remove_others: bool) -> None:
-        for name in (one.name for one in fields(self)):
-            if isinstance(table := getattr(self, name), pd.DataFrame):
-                if len(table.columns):
-                    write_table(self.folder / f"{name}.csv", table)
-                elif remove_others:  # what an earlier version of the study left would mislead
-                    (self.folder / f"{name}.csv").unlink(missing_ok=True)
+        for name, table in self._tables():
+            if len(table.columns):
+                write_table(self.folder / f"{name}.csv", table)
+            elif remove_others:  # what an earlier version of the study left would mislead
+                (self.folder / f"{name}.csv").unlink(missing_ok=True)
+
+    def _tables(self) -> list[tuple[str, pd.DataFrame]]:
+        return [(name, value) for name, value in vars(self).items() if isinstance(value, pd.DataFrame)]

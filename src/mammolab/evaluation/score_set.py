@@ -90,6 +90,10 @@ def _breasts(rows: pd.DataFrame, table: pd.DataFrame, class_count: int) -> pd.Da
         severity=severity if severity.notna().all() else 0,
         threshold=table.get("breast_threshold", np.nan),
     )
+    if "breast_label" in table:
+        # Where a task has left out a breast's most severe row, it has left out the breast.
+        worst = table["breast_label"].map(SEVERITY)
+        rows = rows[~(worst > severity.groupby([rows["run"], rows["key"]]).transform("max"))]
     rows = rows[rows["key"] != ""]
     scores = list(range(class_count))
     rows[scores] = rows.groupby(["run", "key"])[scores].transform("mean")

@@ -57,7 +57,7 @@ def cache_folder() -> Path:
 
 def prepare_all(inputs: Sequence[Input], settings: Preprocessing) -> list[Cached | ImageError]:
     """One result an input. A file that cannot be prepared gives its error and stops nothing."""
-    steps = digest(_PIPELINE_VERSION, settings.model_dump(mode="json", exclude={"normalisation"}))
+    steps = digest(_PIPELINE_VERSION, settings.model_dump(mode="json", exclude={"normalisation", "views"}))
     folder = cache_folder() / "pixels" / steps
     results: dict[int, Cached | ImageError] = {}
     waiting: dict[Path, dict[int, Path]] = defaultdict(dict)

@@ -7,7 +7,7 @@ SHAPE = (64, 40)
 LEAST_LIKENESS = 0.5
 _LEAST_CELLS = 150
 """With fewer, two images could correlate by chance."""
-_BLOCK = 1024
+_BLOCK = 2048
 _CURVATURE = np.array([-1.0, 2.0, -1.0])
 
 
@@ -28,17 +28,20 @@ def fingerprint(image: np.ndarray, breast: np.ndarray) -> np.ndarray:
     return cells * (np.count_nonzero(cells) >= _LEAST_CELLS)
 
 
-def matching_pairs(fingerprints: np.ndarray, least: float = LEAST_LIKENESS) -> list[tuple[int, int]]:
-    """The pairs (i, j), i < j, that correlate by `least` or more under some flip."""
-    parts = _symmetric_parts(fingerprints)
-    pairs = []
+def matching_pairs(
+    fingerprints: np.ndarray, others: np.ndarray | None = None, *, least: float = LEAST_LIKENESS
+) -> list[tuple[int, int]]:
+    """The pairs (i, j) that correlate by `least` or more under some flip: j among `others`, or else after i."""
+    pairs, partners = [], fingerprints if others is None else others
     for top in range(0, len(fingerprints), _BLOCK):
-        for left in range(top, len(fingerprints), _BLOCK):
-            both, down, across, neither = (part[top : top + _BLOCK] @ part[left : left + _BLOCK].T for part in parts)
+        ours = _symmetric_parts(fingerprints[top : top + _BLOCK])
+        for left in range(top if others is None else 0, len(partners), _BLOCK):
+            theirs = _symmetric_parts(partners[left : left + _BLOCK])
+            both, down, across, neither = (one @ other.T for one, other in zip(ours, theirs, strict=True))
             likeness = np.maximum(both + down + np.abs(across + neither), both - down + np.abs(across - neither))
             rows, columns = np.nonzero(likeness >= least)
-            pairs += [(i, j) for i, j in zip((rows + top).tolist(), (columns + left).tolist(), strict=True) if i < j]
-    return pairs
+            pairs += list(zip((rows + top).tolist(), (columns + left).tolist(), strict=True))
+    return [(i, j) for i, j in pairs if others is not None or i < j]
 
 
 def _symmetric_parts(fingerprints: np.ndarray) -> list[np.ndarray]:

@@ -25,6 +25,8 @@ class Description(Record):
     mammolab: str
     strategy: str
     run: int
+    lineage: tuple[str, ...]
+    leaky: bool
     task: Task
     level: Literal["lesion", "image", "breast"]
     recipe: Recipe

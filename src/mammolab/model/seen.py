@@ -1,28 +1,65 @@
 """Who a model has seen. The record stays in the run's folder, so that a model can be sent without it."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
+import numpy as np
 import pandas as pd
+import safetensors.numpy
 
 from mammolab.cohort.vocabulary import comparable_ids, patient_keys
+from mammolab.files.atomic import replacing
 from mammolab.files.digest import file_digest
+from mammolab.files.outputs import write_table
+from mammolab.imaging.fingerprint import matching_pairs
 from mammolab.model.description import Description
 
-SEEN = "seen.csv"
+_TABLE, _FINGERPRINTS = "seen.csv", "seen.safetensors"
 
 
-def find_record(model: Path, description: Description) -> pd.DataFrame | None:
+@dataclass(frozen=True)
+class Seen:
+    rows: pd.DataFrame
+    """source, patient, path"""
+    fingerprints: np.ndarray
+    """One a row."""
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, entries: pd.Series) -> Self:
+        rows = rows.drop_duplicates("path")
+        listed = rows[["patient", "path"]].assign(source=rows.get("source", ""))
+        return cls(listed, np.stack([entry.fingerprint() for entry in entries[rows.index]]))
+
+    def includes(self, rows: pd.DataFrame, entries: pd.Series) -> pd.Series:
+        """By id or by image. An id without a source counts as any equal id, since nothing says otherwise."""
+        sourced = rows["source"] != "" if "source" in rows else pd.Series(False, rows.index)
+        same_id = comparable_ids(rows["patient"]).isin(comparable_ids(self.rows["patient"]))
+        seen = patient_keys(rows).isin(patient_keys(self.rows)).where(sourced, same_id)
+        if len(entries):
+            pairs = matching_pairs(np.stack([entry.fingerprint() for entry in entries]), self.fingerprints)
+            seen[entries.index[[row for row, _ in pairs]]] = True
+        return seen.groupby(rows.get("patient_group", patient_keys(rows))).transform("any")
+
+
+def write_seen(folder: Path, by_run: dict[int, list[Seen]]) -> str:
+    """Gives the digest by which a model knows this record again."""
+    parts = [(run, seen) for run, of_run in by_run.items() for seen in of_run]
+    table = pd.concat([seen.rows.assign(run=run) for run, seen in parts], ignore_index=True)
+    table["image"] = pd.factorize(table["path"])[0]
+    prints = np.concatenate([seen.fingerprints for _, seen in parts])[~table["image"].duplicated()]
+    with replacing(folder / _FINGERPRINTS) as scratch:
+        safetensors.numpy.save_file({"fingerprints": prints}, scratch)
+    write_table(folder / _TABLE, table[["run", "source", "patient", "path", "image"]].drop_duplicates())
+    return file_digest(folder / _TABLE)
+
+
+def find_seen(model: Path, description: Description) -> Seen | None:
     for folder in model.resolve().parents:
-        if (file := folder / SEEN).is_file() and file_digest(file) == description.seen_digest:
-            record = pd.read_csv(file, dtype=str, keep_default_na=False)
-            return record[record["run"] == str(description.run)]
+        table, prints = folder / _TABLE, folder / _FINGERPRINTS
+        if table.is_file() and prints.is_file() and file_digest(table) == description.seen_digest:
+            rows = pd.read_csv(table, dtype=str, keep_default_na=False)
+            rows = rows[rows["run"] == str(description.run)]
+            fingerprints = safetensors.numpy.load_file(prints)["fingerprints"][rows["image"].astype(int)]
+            return Seen(rows[["source", "patient", "path"]], fingerprints)
     return None
-
-
-def has_seen(record: pd.DataFrame, rows: pd.DataFrame) -> pd.Series:
-    """A row without a source is taken for any patient of the same id, since nothing says that she is not."""
-    sourced = rows["source"] != "" if "source" in rows else pd.Series(False, rows.index)
-    same_id = comparable_ids(rows["patient"]).isin(comparable_ids(record["patient"]))
-    same_patient = patient_keys(rows).isin(patient_keys(record)).where(sourced, same_id)
-    seen = same_patient | rows["path"].isin(record["path"])
-    return seen.groupby(patient_keys(rows)).transform("any")

@@ -1,27 +1,83 @@
 """A network with the normalisation of its input, so that the two are saved and used together."""
 
+import copy
+from functools import lru_cache
+from pathlib import Path
+from typing import Self
+
 import torch
 from torch import Tensor, nn
 
-from mammolab.networks.lesion_cnn import lesion_cnn
+from mammolab.networks.catalogue import NetworkFunction, build_backbone
 from mammolab.networks.normalisation import normalisation
-from mammolab.settings.lesion_cnn import LesionCnn
-from mammolab.settings.preprocessing import Preprocessing
+from mammolab.networks.weights import head_names, load_all_but_head, read_weights
+from mammolab.settings.errors import StudyError, did_you_mean
+from mammolab.settings.recipe import Recipe
 
 
 class Classifier(nn.Module):
     """Maps (batch, views, rows, columns) in 0–1 to logits: one for two classes, else one a class."""
 
-    def __init__(self, network: LesionCnn, preprocessing: Preprocessing, classes: int) -> None:
+    def __init__(self, recipe: Recipe, classes: int, function: NetworkFunction | None = None) -> None:
         super().__init__()
-        self.normalisation = normalisation(preprocessing)
-        outputs = 1 if classes == 2 else classes
-        self.body = lesion_cnn(network, channels=1, shape=preprocessing.shape, outputs=outputs)
+        backbone = build_backbone(recipe, 1 if classes == 2 else classes, function)
+        self.normalisation = normalisation(recipe.preprocessing, backbone.mean, backbone.spread)
+        self.body, self.bias_rate, self._takes_grey = backbone.body, backbone.bias_rate, backbone.takes_grey
+        if isinstance(recipe.network, str) and function is None:
+            self.body.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._channels_last = function is None  # a user's network may use view(), which needs the usual layout
+        self._frozen = [self._layer(name) for name in recipe.freeze]
+        for layer in self._frozen:
+            layer.requires_grad_(False)
+        if recipe.training.batch_norm == "fixed":
+            self._frozen += [one for one in self.body.modules() if isinstance(one, nn.modules.batchnorm._BatchNorm)]
 
     def forward(self, images: Tensor) -> Tensor:
+        return self.body(self.network_input(images)).float()
+
+    def network_input(self, images: Tensor) -> Tensor:
         with torch.autocast(images.device.type, enabled=False):  # bfloat16 would round faint detail away
             images = self.normalisation(images)
-        return self.body(images).float()
+        if not self._takes_grey:
+            images = images.expand(-1, 3, -1, -1)
+        if not self._channels_last:
+            return images.contiguous()
+        return torch.empty_like(images, memory_format=torch.channels_last).copy_(images)
+
+    def train(self, mode: bool = True) -> Self:
+        """Frozen layers always run as in use: without dropout, and with their statistics fixed."""
+        super().train(mode)
+        for layer in self._frozen:
+            layer.eval()
+        return self
+
+    def start_from(self, weights: Path, source: object = None) -> None:
+        """Take everything but the head, which starts anew from torch's random state."""
+        load_all_but_head(self.body, read_weights(weights), source or weights)
+        for name in head_names(self.body):
+            for parameter in self.body.get_submodule(name).parameters():
+                nn.init.normal_(parameter, std=0.01) if parameter.ndim > 1 else nn.init.zeros_(parameter)
+
+    def _layer(self, name: str) -> nn.Module:
+        layers = {known: layer for known, layer in self.body.named_modules() if known and list(layer.parameters())}
+        if name not in layers:
+            outer = [known for known in layers if known.count(".") <= max(name.count("."), len(layers) > 99)]
+            raise StudyError(
+                f'freeze: the network has no layer "{name}". Its layers are {", ".join(outer)}.'
+                + did_you_mean(name, layers)
+            )
+        return layers[name]
+
+
+def blank_classifier(recipe: Recipe, classes: int, function: NetworkFunction | None) -> Classifier:
+    """For weights to be loaded into. Copying one takes a fraction of the time that drawing its own does."""
+    return copy.deepcopy(_template(recipe, classes, function))
+
+
+@lru_cache(maxsize=1)
+def _template(recipe: Recipe, classes: int, function: NetworkFunction | None) -> Classifier:
+    with torch.random.fork_rng(devices=[]):
+        return Classifier(recipe, classes, function)
 
 
 def probabilities(logits: Tensor) -> Tensor:

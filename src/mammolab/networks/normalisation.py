@@ -10,10 +10,15 @@ from mammolab.settings.preprocessing import Preprocessing
 _LEAST_SPREAD = 1e-3
 
 
-def normalisation(settings: Preprocessing) -> "Normalisation":
+def normalisation(settings: Preprocessing, mean: tuple[float, ...], spread: tuple[float, ...]) -> "Normalisation":
+    """`mean` and `spread` are what the network's published weights expect, by channel."""
+    if settings.normalisation == "weights":
+        return Affine(*(torch.tensor(values)[:, None, None] for values in (mean, spread)))
+    if settings.normalisation == "mean-image":
+        return ByMeanImage(torch.zeros(settings.channels, *settings.shape), torch.tensor(spread).mean())
     if settings.normalisation == "detail":
         return Detail(settings.shape)
-    return ByImage() if settings.normalisation == "image" else ByCohort()
+    return ByImage() if settings.normalisation == "image" else ByCohort(torch.zeros(()), torch.ones(()))
 
 
 class Normalisation(nn.Module):
@@ -21,23 +26,33 @@ class Normalisation(nn.Module):
         """Take what is needed from the training rows."""
 
 
-class ByCohort(Normalisation):
+class Affine(Normalisation):
     centre: Tensor
     spread: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, centre: Tensor, spread: Tensor) -> None:
         super().__init__()
-        self.register_buffer("centre", torch.zeros(()))
-        self.register_buffer("spread", torch.ones(()))
+        self.register_buffer("centre", centre)
+        self.register_buffer("spread", spread)
 
+    def forward(self, images: Tensor) -> Tensor:
+        return (images - self.centre) / self.spread
+
+
+class ByMeanImage(Affine):
+    def fit(self, training_batches: Iterable[Tensor]) -> None:
+        total, count = torch.zeros_like(self.centre), 0
+        for batch in training_batches:
+            total, count = total + batch.sum(0), count + len(batch)
+        self.centre.copy_(total / count)
+
+
+class ByCohort(Affine):
     def fit(self, training_batches: Iterable[Tensor]) -> None:
         moments = [torch.stack([one.mean((1, 2, 3)), one.square().mean((1, 2, 3))]) for one in training_batches]
         mean, mean_square = torch.cat(moments, 1).mean(1)
         self.centre.copy_(mean)
         self.spread.copy_((mean_square - mean**2).clamp(min=_LEAST_SPREAD**2).sqrt())
-
-    def forward(self, images: Tensor) -> Tensor:
-        return (images - self.centre) / self.spread
 
 
 class ByImage(Normalisation):

@@ -31,13 +31,22 @@ def as_svg(draw: Callable[[Findings], Figure | None], findings: Findings) -> str
         figure = draw(findings)
         if figure is None:
             return None
+        if findings.leaky:
+            figure.text(0.5, 0.5, "LEAKY SPLIT", size=32, color="#D55E00", alpha=0.25, ha="center", va="center")
         text = io.StringIO()
         figure.savefig(text, format="svg", metadata={"Date": None})
     return text.getvalue()
 
 
 def colour(findings: Findings, strategy: str) -> str:
-    return _COLOURS[findings.strategies.index(strategy) % len(_COLOURS)]
+    names = list(findings.study.strategies) if findings.study else findings.strategies
+    return _COLOURS[names.index(strategy) % len(_COLOURS)]
+
+
+def add_legend(findings: Findings, figure: Figure, panel: Axes) -> None:
+    """Of the strategies in `panel`, above the figure, unless there are too many for the colours."""
+    if len(findings.strategies) <= len(_COLOURS):
+        figure.legend(*panel.get_legend_handles_labels(), loc="outside upper center", ncols=6)
 
 
 def panels(count: int, *, across: int = _PANELS_ACROSS, height: float = 3.4) -> tuple[Figure, list[Axes]]:
@@ -52,7 +61,7 @@ def roc_curves(findings: Findings) -> Figure | None:
     sets = [one for one in findings.sets if one.is_binary and not one.why_not_estimable()]
     places = list(dict.fromkeys((one.task, one.level) for one in sets))
     if len(findings.tasks) > 2:
-        places = list(dict(reversed(places)).items())[::-1]  # each task's finest level
+        places = [(task, level) for task, level in places if level == findings.shared_level]
     if not places:
         return None
     aucs = findings.overall("auc").set_index(["task", "level", "strategy"])["value"]
@@ -71,7 +80,8 @@ def roc_curves(findings: Findings) -> Figure | None:
                 )
             line.set_label(f"{one.strategy}: {aucs[task, level, one.strategy]:.3f}")
         panel.set(title=f"{task}, per {level}", xlabel="1 − specificity", ylabel="Sensitivity", aspect="equal")
-        panel.legend(loc="lower right", fontsize=8)
+        if len(findings.strategies) <= len(_COLOURS):
+            panel.legend(loc="lower right", fontsize=8)
     return figure
 
 
@@ -79,7 +89,7 @@ def learning_curves(findings: Findings) -> Figure | None:
     if findings.history.empty:
         return None
     history = findings.history[findings.history["stage"] == "target"]
-    figure, axes = panels(2 * len(findings.tasks), across=2 if len(findings.tasks) < 3 else 4, height=2.9)
+    figure, axes = panels(2 * len(findings.tasks), across=2 if len(findings.tasks) < 3 else 4, height=2.7)
     for task, losses, aucs in zip(findings.tasks, axes[::2], axes[1::2], strict=True):
         for strategy, runs in history[history["task"] == task].groupby("strategy", sort=False):
             shade = colour(findings, str(strategy))
@@ -93,5 +103,5 @@ def learning_curves(findings: Findings) -> Figure | None:
         aucs.set(title=task, xlabel="Epoch", ylabel="Validation AUC")
         for panel in (losses, aucs):
             panel.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    axes[1].legend(fontsize=8)
+    add_legend(findings, figure, axes[1])
     return figure

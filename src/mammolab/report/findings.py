@@ -31,8 +31,10 @@ class Findings:
     exclusions: pd.DataFrame
     cautions: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    leaky: bool = False
     # Only a study has the rest.
     study: Study | None = None
+    label_counts: pd.DataFrame = field(default_factory=pd.DataFrame)
     patient_counts: pd.DataFrame = field(default_factory=pd.DataFrame)
     history: pd.DataFrame = field(default_factory=pd.DataFrame)
     jobs: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -45,6 +47,12 @@ class Findings:
     @property
     def strategies(self) -> list[str]:
         return list(self.metrics["strategy"].unique())
+
+    @property
+    def shared_level(self) -> str:
+        """The finest at which most strategies were scored."""
+        levels = list(self.overall("auc")["level"])
+        return max(levels, key=levels.count)
 
     @property
     def on_validation(self) -> bool:

@@ -5,14 +5,24 @@ from pathlib import Path
 
 from mammolab.files.atomic import write_text
 from mammolab.files.outputs import write_table
-from mammolab.report import figures, tables
+from mammolab.report import figures, strategy_figures, tables
 from mammolab.report.answer import answer, cautions
 from mammolab.report.findings import Findings
 from mammolab.report.html import render
 
-_FIGURES = {"roc": figures.roc_curves, "learning": figures.learning_curves}
+_FIGURES = {
+    "design": strategy_figures.design,
+    "auc": strategy_figures.auc_by_task,
+    "runs": strategy_figures.auc_by_run,
+    "differences": strategy_figures.forest,
+    "roc": figures.roc_curves,
+    "learning": figures.learning_curves,
+}
 _TABLES = {
     "auc": tables.auc_table,
+    "p-values": tables.p_table,
+    "labels": tables.label_table,
+    "stages": tables.stage_table,
     "splits": tables.split_table,
     "exclusions": tables.exclusion_counts,
     "rates": tables.rate_table,
@@ -30,6 +40,7 @@ def write_report(findings: Findings, path: Path) -> str:
     for name, table in tabled.items():
         file = path.parent / "tables" / f"{name}.csv"
         flat = table.replace(r"\n(.*)", r" (\1)", regex=True)
+        flat = flat.assign(leaky=True) if findings.leaky else flat
         write_table(file, flat) if len(table) else file.unlink(missing_ok=True)
     answers = {task: answer(findings, task) for task in findings.tasks}
     page = render(

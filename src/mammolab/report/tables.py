@@ -25,8 +25,47 @@ _METHODS = {"delong": "DeLong", "bootstrap": "Bootstrap", "runs": "Runs"}
 def auc_table(findings: Findings) -> pd.DataFrame:
     aucs = findings.overall("auc")
     cells = [row.note or with_interval(row.value, row.low, row.high) for row in aucs.itertuples()]
-    table = aucs.assign(cell=cells, column="AUC per " + aucs["level"])
-    return _spread(table, ["task", "strategy"], "column")
+    if len(findings.tasks) == 1:
+        return _spread(aucs.assign(cell=cells, column="AUC per " + aucs["level"]), ["strategy"], "column")
+    narrow = [cell.replace(": ", "\n").replace(" (", "\n").replace(" to ", "–").rstrip(")") for cell in cells]
+    table = aucs.assign(cell=narrow, **{"AUC per": aucs["level"]}).sort_values("level", key=_in_order, kind="stable")
+    return _spread(table, ["AUC per", "strategy"], "task")
+
+
+def p_table(findings: Findings) -> pd.DataFrame:
+    """The pre-training paper's Table 3, with the runs test beside its bootstrap."""
+    tests = findings.comparisons[findings.comparisons["method"] != "delong"]
+    if tests.empty or len(findings.tasks) == 1:
+        return pd.DataFrame()
+    tests = tests[tests["level"] == tests.groupby("strategy")["level"].transform("first")]
+    cells = [f"{p_value(row.p)}\nHolm {p_value(row.p_adjusted)}" if not row.note else "–" for row in tests.itertuples()]
+    table = tests.assign(cell=cells, test=tests["method"].map(_METHODS)).sort_values("test", kind="stable")
+    return _spread(table, ["test", "strategy", "level"], "task")
+
+
+def label_table(findings: Findings) -> pd.DataFrame:
+    """The pre-training paper's Table 1."""
+    counts = findings.label_counts
+    if not counts.empty:
+        counts = pd.concat([counts, pd.DataFrame([{"label": "Total", **counts[["patients", "rows"]].sum()}])])
+    return counts.rename(columns=str.capitalize)
+
+
+def stage_table(findings: Findings) -> pd.DataFrame:
+    if findings.jobs.empty:
+        return pd.DataFrame()
+    stages = findings.jobs[(findings.jobs["stage"] != "target") & (findings.jobs["state"] == "done")]
+    return pd.DataFrame(
+        {
+            "Strategy": strategy,
+            "Stage": stage,
+            "Training rows": _span(runs["training_rows"]),
+            "Patients left out for the target": _span(runs["held_out_patients"]),
+            "Validation AUC": _span(runs["validation_auc"], ".3f"),
+            "Jobs": runs["job"].nunique(),
+        }
+        for (strategy, stage), runs in stages.groupby(["strategy", "stage"], sort=False)
+    )
 
 
 def rate_table(findings: Findings) -> pd.DataFrame:
@@ -69,10 +108,7 @@ def split_table(findings: Findings) -> pd.DataFrame:
         sizes = sizes.assign(cell=sizes["value"].map("{:,.0f}".format))
         return _spread(sizes, ["task", "strategy", "level"], "metric")
 
-    def span(numbers: pd.Series) -> str:
-        return "–".join(dict.fromkeys(f"{number:,}" for number in (numbers.min(), numbers.max())))
-
-    over_runs = counts.groupby(["task", "class", "split"], sort=False)[["patients", "rows"]].agg(span).reset_index()
+    over_runs = counts.groupby(["task", "class", "split"], sort=False)[["patients", "rows"]].agg(_span).reset_index()
     cells = over_runs["patients"] + " patients\n" + over_runs["rows"] + " rows"
     return _spread(over_runs.assign(cell=cells), ["task", "class"], "split")
 
@@ -81,6 +117,14 @@ def exclusion_counts(findings: Findings) -> pd.DataFrame:
     keys = [key for key in ("cohort", "strategy", "task", "run") if (findings.exclusions[key] != "").any()]
     counts = findings.exclusions.groupby([*keys, "reason"], sort=False).size()
     return counts.rename("rows").reset_index().rename(columns=str.capitalize)
+
+
+def _span(numbers: pd.Series, form: str = ",") -> str:
+    return "–".join(dict.fromkeys(f"{number:{form}}" for number in (numbers.min(), numbers.max())))
+
+
+def _in_order(values: pd.Series) -> pd.Series:
+    return pd.Series(pd.factorize(values)[0], values.index)
 
 
 def _spread(table: pd.DataFrame, rows: list[str], columns: str) -> pd.DataFrame:

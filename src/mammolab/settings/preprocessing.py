@@ -20,18 +20,25 @@ class Preprocessing(Record):
     bits: Literal[8, 16] = 16
     equalise: bool = False
     clahe: float = Field(0, ge=0, le=100)
-    normalisation: Literal["cohort", "image", "detail"] = "cohort"
+    views: Literal["single", "mlo-cc-mlo"] = "single"
+    normalisation: Literal["auto", "weights", "cohort", "mean-image", "image", "detail"] = "auto"
 
     @property
     def shape(self) -> tuple[int, int]:
         """Rows and columns."""
         return (self.size, self.size) if isinstance(self.size, int) else self.size
 
-    def settled(self, *, has_boxes: bool) -> Self:
+    @property
+    def channels(self) -> int:
+        return 1 if self.views == "single" else 3
+
+    def settled(self, *, has_boxes: bool, published_weights: bool = False) -> Self:
         """With what was left open decided for a cohort, as a model keeps it."""
         region = self.region if self.region != "auto" else "lesion" if has_boxes else "breast"
         open_steps = {step: region == "breast" for step in ("mask", "orient") if getattr(self, step) is None}
-        return self.model_copy(update={"region": region, **open_steps})
+        usual = "weights" if published_weights else "cohort"
+        normalisation = usual if self.normalisation == "auto" else self.normalisation
+        return self.model_copy(update={"region": region, "normalisation": normalisation, **open_steps})
 
     @property
     def uses_mask(self) -> bool:

@@ -1,23 +1,36 @@
-"""Everything about a training job but its rows."""
+"""Everything about a training job but its rows and its starting weights."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import Discriminator, Tag, model_validator
 
 from mammolab.settings.lesion_cnn import LesionCnn
 from mammolab.settings.preprocessing import Preprocessing
 from mammolab.settings.record import Record
 from mammolab.settings.training import Augmentation, Training
 
+# The tags are in brackets so that error messages leave them out.
+Network = Annotated[
+    Annotated[str, Tag("[name]")] | Annotated[LesionCnn, Tag("[table]")],
+    Discriminator(lambda value: "[name]" if isinstance(value, str) else "[table]"),
+]
+
+
+def is_users_own(network: str | LesionCnn) -> bool:
+    """Named as module:function."""
+    return isinstance(network, str) and ":" in network
+
 
 class Recipe(Record):
-    network: LesionCnn
+    network: Network
+    freeze: tuple[str, ...] = ()
     preprocessing: Preprocessing = Preprocessing()
     augmentation: Augmentation = Augmentation()
     training: Training = Training()
 
     @model_validator(mode="after")
     def _input_is_large_enough(self) -> Self:
-        if min(self.preprocessing.shape) < (least := self.network.input_side(1)):
+        least = self.network.input_side(1) if isinstance(self.network, LesionCnn) else 0
+        if min(self.preprocessing.shape) < least:
             raise ValueError(f"this network needs preprocessing.size of {least} or more, not {self.preprocessing.size}")
         return self

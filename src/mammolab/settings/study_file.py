@@ -9,6 +9,7 @@ import tomli_w
 from pydantic import ValidationError
 
 from mammolab.settings.errors import StudyError
+from mammolab.settings.strategy import is_path
 from mammolab.settings.study import Study
 
 _PLAIN_WORDS = {
@@ -55,14 +56,19 @@ def resolved_toml(study: Study) -> str:
     document = study.model_dump(mode="json", exclude_none=True)
     for name, strategy in study.strategies.items():
         own = strategy.model_dump(mode="json", exclude_unset=True, exclude_none=True)
-        document["strategies"][name] = own | {"network": document["strategies"][name]["network"]}
+        document["strategies"][name] = own | {
+            "network": document["strategies"][name]["network"],
+            "weights": strategy.start,
+        }
     return tomli_w.dumps(document)
 
 
 def explain(error: ValidationError, file: str) -> str:
     lines = []
     for fault in error.errors():
-        place = ".".join(str(part) for part in fault["loc"] if "[" not in str(part) and part != "constrained-int")
+        place = ".".join(
+            str(part) for part in fault["loc"] if "[" not in str(part) and not str(part).startswith("constrained-")
+        )
         if fault["type"] == "value_error":
             cause = str(fault["ctx"]["error"])
         elif fault["type"] == "missing":
@@ -75,16 +81,25 @@ def explain(error: ValidationError, file: str) -> str:
 
 def _assign(document: dict[str, Any], key: str, value: object) -> None:
     *parents, last = key.split(".")
-    table = document
-    for part in parents:
-        table = table.setdefault(part, {})
-        if not isinstance(table, dict):
+    table: Any = document
+    for number, part in enumerate(parents):
+        if isinstance(table, list):
+            if not (part.isdigit() and int(part) < len(table)):
+                raise StudyError(f"Cannot set {key}: {parents[number - 1]} has {len(table)} entries, counted from 0.")
+            table = table[int(part)]
+        else:
+            table = table.setdefault(part, {})
+        if not isinstance(table, dict if number == len(parents) - 1 else dict | list):
             raise StudyError(f'Cannot set {key}: "{part}" is a value, not a table.')
     table[last] = value
 
 
 def _anchor_paths(document: dict[str, Any], folder: Path) -> None:
-    data = document.get("data", {})
-    for name, file in data.items() if isinstance(data, dict) else ():
-        if isinstance(file, str | Path):
-            data[name] = (folder / Path(str(file).replace("\\", "/")).expanduser()).resolve()
+    def table(value: object) -> dict[str, Any]:
+        return value if isinstance(value, dict) else {}
+
+    places = [(table(document.get(name)), key) for name in ("data", "weights") for key in table(document.get(name))]
+    places += [(table(strategy), "weights") for strategy in table(document.get("strategies")).values()]
+    for owner, key in places:
+        if isinstance(file := owner.get(key), str | Path) and is_path(str(file)):
+            owner[key] = str((folder / Path(str(file).replace("\\", "/")).expanduser()).resolve())

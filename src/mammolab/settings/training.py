@@ -31,4 +31,5 @@ class Training(Record):
     warmup: float = Field(0.05, ge=0, lt=1)
     step_iterations: int = Field(2500, ge=1)
     averaging: float = Field(0, ge=0, le=1)
+    batch_norm: Literal["learn", "fixed"] = "learn"
     precision: Literal["auto", "float32"] = "auto"

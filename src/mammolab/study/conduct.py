@@ -11,100 +11,139 @@ from mammolab.evaluation.metrics import metric_table
 from mammolab.evaluation.results import Results
 from mammolab.evaluation.score_set import score_sets
 from mammolab.files.atomic import write_text
-from mammolab.files.digest import file_digest
-from mammolab.files.outputs import write_table
 from mammolab.model.description import DESCRIPTION
-from mammolab.model.seen import SEEN
+from mammolab.model.seen import write_seen
+from mammolab.progress import say
 from mammolab.report.findings import Findings
 from mammolab.report.page import write_report
 from mammolab.settings.errors import TrainingError
 from mammolab.settings.study_file import resolved_toml
-from mammolab.study.fitted import Fitted, model_folder, predict_test_rows, save, settle
+from mammolab.stats.delong import mean_auc
+from mammolab.study import records
+from mammolab.study.fitted import Fitted, model_folder, predict_test_rows, save, settle, stored_test_scores
 from mammolab.study.pictures import batch_gallery, case_galleries
 from mammolab.study.plan import Plan
 from mammolab.study.preview import plan_cautions
-from mammolab.study.runner import run_wave
+from mammolab.study.runner import Runner
 
 
 def conduct(plan: Plan, out: Path) -> Results:
-    study = plan.study
-    failures = run_wave({fit.title: fit.job for fit in plan.fits}, study.compute)
-    missing = [f"{fit.title}: {failures[fit.job.key]}" for fit in plan.fits if fit.job.key in failures]
-    finished = [settle(plan, fit, outcome) for fit in plan.fits if (outcome := fit.job.outcome())]
-    if not finished:
+    study, parts = plan.study, plan.parts
+    titles = {part.job.key: part.title for part in reversed(parts)}
+    runner = Runner(study.compute, titles, len({part.job.key for part in parts if not part.job.outcome()}))
+    scored: list[tuple[Fitted, pd.DataFrame]] = []
+    kept: list[Fitted] = []
+    # Task by task, so that the weights that are not kept never pile up.
+    for task in study.tasks:
+        finished = _fit_task(plan, task, runner)
+        scored += [(one, predict_test_rows(plan, one) if study.evaluation.test else one.validation) for one in finished]
+        kept += _keep(plan, finished, kept, runner)
+    missing = [f"{fit.title}: {runner.failures[fit.job.key]}" for fit in plan.fits if fit.job.key in runner.failures]
+    if not scored:
         raise TrainingError("\n".join(missing))
     write_text(out / "study.toml", resolved_toml(study))
-    _save_models(plan, finished, out)
+    _save_models(plan, kept, out)
+    results = _report(plan, scored, missing, out)
+    if missing:
+        others = f"The other jobs' results are in {results.report}."
+        raise TrainingError("\n".join([f"{len(missing)} of {len(plan.fits)} models are missing.", *missing, others]))
+    return results
 
-    tested = study.evaluation.test
-    scored = [predict_test_rows(plan, one) if tested else one.validation for one in finished]
-    sets = score_sets(_joined(scored))
-    rules = {name: study.threshold_rule(name) for name in study.strategies}
+
+def _fit_task(plan: Plan, task: str, runner: Runner) -> list[Fitted]:
+    fits, tested = [fit for fit in plan.fits if fit.task == task], plan.study.evaluation.test
+    runner.run_wave([fit.job for fit in fits if not fit.job.outcome() or (tested and stored_test_scores(fit) is None)])
+    outcomes = [(fit, fit.job.outcome()) for fit in fits if fit.job.key not in runner.failures]
+    return [settle(plan, fit, outcome) for fit, outcome in outcomes if outcome]
+
+
+def _keep(plan: Plan, finished: list[Fitted], kept_before: list[Fitted], runner: Runner) -> list[Fitted]:
+    """The models of one task that stay on disk."""
+    kept = finished
+    if plan.study.keep == "best" and finished:
+        best = _best_on_validation(finished)
+        kept = [one for one in finished if one.fit.strategy == best]
+        needed = {one.fit.job.key for one in (*kept, *kept_before)}
+        for one in (one for one in finished if one.fit.job.key not in needed):
+            runner.remove_weights(one.fit.job)
+    runner.run_wave([one.fit.job for one in kept])
+    # Training again, on another machine, can give other weights than those that were scored.
+    changed = [
+        one for one in kept if (now := one.fit.job.outcome()) and now.weights_digest != one.outcome.weights_digest
+    ]
+    if changed:
+        raise TrainingError(f"{changed[0].fit.title} had to be trained again, and differs. Run the same command again.")
+    return [one for one in kept if one.fit.job.key not in runner.failures]
+
+
+def _best_on_validation(finished: list[Fitted]) -> str:
+    """By the mean AUC over the runs, at the finest level that all strategies have."""
+    sets = score_sets(_joined([one.validation for one in finished]))
+    levels = [one.level for one in sets]
+    level = max(levels, key=levels.count)
+    return max((one for one in sets if one.level == level), key=lambda one: mean_auc(one.scored())).strategy
+
+
+def _save_models(plan: Plan, kept: list[Fitted], out: Path) -> None:
+    seen_digest = write_seen(out, records.seen_by_run(plan))
+    folders = {model_folder(out, one.fit): one for one in kept}
+    # Models of an earlier version of the study would pass for this one's. Their jobs stay on disk.
+    for stale in {file.parent for file in (out / "models").rglob(DESCRIPTION)} - set(folders):
+        shutil.rmtree(stale, ignore_errors=True)
+    for folder, one in folders.items():
+        save(plan, one, folder, seen_digest)
+    for empty in (folder for folder in (out / "models").glob("*/") if not any(folder.iterdir())):
+        empty.rmdir()
+
+
+def _report(plan: Plan, scored: list[tuple[Fitted, pd.DataFrame]], missing: list[str], out: Path) -> Results:
+    say("Writing the statistics and the report.")
+    study, predictions = plan.study, _joined([table for _, table in scored])
+    sets, tested = score_sets(predictions), study.evaluation.test
+    rules = {name: study.threshold_rule(name) for name in study.strategies} if tested else None
     replicates, baseline = study.evaluation.replicates, next(iter(study.strategies))
-    metrics = metric_table(sets, replicates=replicates, seed=study.seed, optimistic_rules=rules if tested else None)
+    metrics = metric_table(sets, replicates=replicates, seed=study.seed, optimistic_rules=rules)
     comparisons = comparison_table(sets, baseline, replicates=replicates, seed=study.seed)
-    results = Results(
-        out,
-        validation=_joined([one.validation for one in finished]),
-        splits=plan.splits,
-        history=_joined([_history(one) for one in finished]),
-        exclusions=plan.exclusions,
-        jobs=job_table(plan),
-        doubtful_masks=plan.target.doubtful_masks(),
+    results = replace(
+        planned_results(plan, out),
+        validation=_joined([one.validation for one, _ in scored]),
+        history=records.history_table(plan),
     )
     if tested:
-        results = replace(results, predictions=_joined(scored), metrics=metrics, comparisons=comparisons)
+        results = replace(results, predictions=predictions, metrics=metrics, comparisons=comparisons)
     else:
         results = replace(results, validation_metrics=metrics, validation_comparisons=comparisons)
+    if study.split.by == "image":
+        results = results.stamped_leaky()
     results.write_tables(remove_others=True)
-
     findings = Findings(
         title=study.name,
         sets=sets,
         metrics=metrics,
         comparisons=comparisons,
-        exclusions=plan.exclusions,
+        exclusions=results.exclusions,
+        cautions=[*plan_cautions(plan), *(f"Missing, because its training failed: {job}" for job in missing)],
+        leaky=study.split.by == "image",
         study=study,
+        label_counts=records.label_counts(plan),
         patient_counts=plan.patient_counts,
         history=results.history,
         jobs=results.jobs,
-        galleries=[batch_gallery(plan), *case_galleries(plan, finished[0].fit, scored[0])],
-        cautions=[*plan_cautions(plan), *(f"Missing, because its training failed: {job}" for job in missing)],
+        galleries=[batch_gallery(plan), *case_galleries(plan, scored[0][0].fit, scored[0][1])],
     )
-    results = replace(results, answer=write_report(findings, results.report))
-    if missing:
-        kept = f"The other jobs' results are in {results.report}."
-        raise TrainingError("\n".join([f"{len(missing)} of {len(plan.fits)} models are missing.", *missing, kept]))
-    return results
+    return replace(results, answer=write_report(findings, results.report))
 
 
-def job_table(plan: Plan) -> pd.DataFrame:
-    records = []
-    for fit in plan.fits:
-        job, outcome = fit.job, fit.job.outcome()
-        size = {"training_rows": len(job.training.classes), "validation_rows": len(job.validation.classes)}
-        state = {"state": "done", "best_epoch": outcome.best_epoch, **outcome.machine} if outcome else {}
-        records.append(
-            fit.place | {"job": job.key, **size, "epochs": job.recipe.training.epochs, "state": "to do"} | state
-        )
-    return pd.DataFrame(records)
-
-
-def _save_models(plan: Plan, finished: list[Fitted], out: Path) -> None:
-    seen = plan.splits[plan.splits["split"] != "test"]
-    write_table(out / SEEN, seen.reindex(columns=["run", "source", "patient", "path"]).drop_duplicates())
-    folders = {model_folder(out, one.fit): one for one in finished}
-    # Models of an earlier version of the study would pass for this one's. Their jobs stay on disk.
-    for stale in {file.parent for file in (out / "models").rglob(DESCRIPTION)} - set(folders):
-        shutil.rmtree(stale, ignore_errors=True)
-    for folder, one in folders.items():
-        save(plan, one, folder, file_digest(out / SEEN))
-
-
-def _history(fitted: Fitted) -> pd.DataFrame:
-    history = fitted.outcome.history
-    place = pd.DataFrame(fitted.fit.place | {"stage": "target"}, history.index)
-    return place.join(history).assign(kept=history["epoch"] == fitted.outcome.best_epoch)
+def planned_results(plan: Plan, out: Path) -> Results:
+    """The tables that need no training."""
+    return Results(
+        out,
+        splits=records.split_table(plan),
+        stage_splits=records.stage_split_table(plan),
+        exclusions=records.exclusions(plan),
+        doubtful_masks=records.doubtful_masks(plan),
+        jobs=records.job_table(plan),
+    )
 
 
 def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:

@@ -10,9 +10,10 @@ import pandas as pd
 
 from mammolab.evaluation.thresholds import decided, fit_thresholds
 from mammolab.files.atomic import write_text
-from mammolab.files.digest import digest, file_digest
+from mammolab.files.digest import digest
 from mammolab.model.description import Description, save_model
 from mammolab.model.score_columns import with_scores
+from mammolab.report.lineage import lineage
 from mammolab.study.plan import Fit, Plan
 from mammolab.training.job import Outcome
 
@@ -45,35 +46,49 @@ def save(plan: Plan, fitted: Fitted, folder: Path, seen_digest: str) -> None:
         mammolab=version("mammolab"),
         strategy=fit.strategy,
         run=fit.run,
+        lineage=lineage(plan.study, fit.strategy),
+        leaky=plan.study.split.by == "image",
         task=plan.study.tasks[fit.task],
-        level=plan.level,
+        level=fit.level,
         recipe=fit.job.recipe,
         threshold_rule=plan.study.threshold_rule(fit.strategy),
         thresholds=fitted.thresholds,
-        weights_digest=file_digest(fit.job.weights),
+        weights_digest=fitted.outcome.weights_digest,
         seen_digest=seen_digest,
     )
     save_model(folder, description, fit.job.weights)
 
 
-def predict_test_rows(plan: Plan, fitted: Fitted) -> pd.DataFrame:
-    job = fitted.fit.job
-    samples = plan.target.samples(fitted.fit.rows["test"], job.recipe.preprocessing)
-    key = digest(file_digest(job.weights), [[view.content for view in sample] for sample in samples])
-    kept = job.folder / f"scores-{key}.json"
+def stored_test_scores(fit: Fit) -> np.ndarray | None:
+    """They are kept beside the job, so that its weights need not be."""
     try:
-        scores = np.array(json.loads(kept.read_text(encoding="utf-8")))
+        return np.array(json.loads(_scores_file(fit).read_text(encoding="utf-8")))
     except (OSError, ValueError):
+        return None
+
+
+def predict_test_rows(plan: Plan, fitted: Fitted) -> pd.DataFrame:
+    fit, job = fitted.fit, fitted.fit.job
+    if (scores := stored_test_scores(fit)) is None:
         from mammolab.training.scoring import score_samples
 
-        scores = score_samples(job.recipe, job.class_count, job.weights, samples, plan.study.compute)
-        write_text(kept, json.dumps(scores.tolist()))
-    table = _table(plan, fitted.fit, "test", scores)
+        samples = list(fit.samples[fit.rows["test"].index])
+        scores = score_samples(job.recipe, job.class_count, job.weights, samples, plan.study.compute, job.function)
+        write_text(_scores_file(fit), json.dumps(scores.tolist()))
+    table = _table(plan, fit, "test", scores)
     return decided(table, fitted.thresholds) if fitted.thresholds else table
+
+
+def _scores_file(fit: Fit) -> Path:
+    outcome, samples = fit.job.outcome(), fit.samples[fit.rows["test"].index]
+    key = digest(outcome and outcome.weights_digest, [[view.content for view in sample] for sample in samples])
+    return fit.job.folder / f"scores-{key}.json"
 
 
 def _table(plan: Plan, fit: Fit, split: str, scores: np.ndarray) -> pd.DataFrame:
     table = with_scores(fit.rows[split], scores, plan.study.tasks[fit.task]).sort_index()
     trained = fit.rows["train"]["patient_group"].nunique()
-    table = table.assign(**fit.place, level=plan.level, split=split, training_patients=trained)
+    table = table.assign(**fit.place, level=fit.level, split=split, training_patients=trained)
+    if "label" in table:
+        table["breast_label"] = plan.target.breast_labels
     return table[list(dict.fromkeys([*_FIRST_COLUMNS, *table]))]

@@ -1,59 +1,123 @@
-"""A study's cohort, checked and with its pixels prepared."""
+"""A study's cohorts: checked, with their pixels prepared and their patients linked."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import pandas as pd
 
+from mammolab.cohort.duplicates import link_patients
 from mammolab.cohort.exclusions import excluded
-from mammolab.cohort.table import Cohort
+from mammolab.cohort.labels import check_labels
+from mammolab.cohort.splits import given_splits, leaks_through_images
+from mammolab.cohort.table import Cohort, read_cohort
+from mammolab.cohort.vocabulary import breast_keys, most_severe_first, patient_keys
 from mammolab.imaging.cache import Cached, prepare_all
 from mammolab.settings.preprocessing import Preprocessing
+from mammolab.settings.study import TARGET, Study
+from mammolab.settings.task import Task
 
 
 @dataclass(frozen=True)
 class Material:
+    name: str
     cohort: Cohort
-    """The rows that can be used."""
+    """The rows that can be used, sorted so that the order of the file changes nothing. Once linked, they
+    have `patient_group`, and a `split` only if the cohort gave one."""
     pixels: dict[Preprocessing, pd.Series]
-    """The cache entry of each of those rows that was opened."""
-    exclusions: list[pd.DataFrame]
+    """The cache entry of each row that was opened."""
+    exclusions: tuple[pd.DataFrame, ...] = ()
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        return self.cohort.cells
 
     @property
     def entries(self) -> pd.Series:
         """Under any one preprocessing, for what depends on the file alone."""
         return next(iter(self.pixels.values()))
 
-    def samples(self, rows: pd.DataFrame, preprocessing: Preprocessing) -> tuple[tuple[Cached, ...], ...]:
-        return tuple((entry,) for entry in self.pixels[preprocessing][rows.index])
+    @cached_property
+    def breast_labels(self) -> pd.Series:
+        """For each row, its breast's most severe label."""
+        ranked = most_severe_first(self.rows)
+        return ranked["label"].groupby(breast_keys(ranked)).transform("first").where(ranked["side"] != "", "")
+
+    def without(self, rows: pd.Series, reason: str, detail: str | pd.Series = "") -> "Material":
+        gone = self.rows[rows]
+        pixels = {settings: entries.drop(gone.index, errors="ignore") for settings, entries in self.pixels.items()}
+        listed = excluded(gone, reason, cohort=self.name, detail=detail) if len(gone) else gone
+        return Material(self.name, self.cohort.only(~rows), pixels, (*self.exclusions, listed))
 
     def doubtful_masks(self) -> pd.DataFrame:
         doubts = pd.concat([entries.map(lambda entry: entry.doubts) for entries in self.pixels.values()])
         doubts = doubts[doubts != ""].groupby(level=0).first()
-        return self.cohort.cells.loc[doubts.index, ["id", "path", "patient"]].assign(doubts=doubts)
+        return self.rows.loc[doubts.index, ["id", "path", "patient"]].assign(cohort=self.name, doubts=doubts)
 
 
-def prepare_material(
-    name: str, cohort: Cohort, opened: pd.Series, preprocessings: Iterable[Preprocessing], *, skip_unreadable: bool
-) -> Material:
-    """Only the `opened` rows' files are touched."""
-    wanted = cohort.only(opened)
+def load_materials(study: Study) -> dict[str, Material]:
+    """The target first. Every table is checked before any image is opened."""
+    checked = [_checked(study, name) for name in dict.fromkeys([TARGET, *study.data])]
+    materials = [_prepared(study, material) for material in checked]
+    groups = link_patients({material.name: (material.rows, material.entries) for material in materials})
+    linked = {}
+    for material in materials:
+        rows = material.rows.assign(patient_group=groups[material.name])
+        material = replace(material, cohort=replace(material.cohort, cells=rows))
+        if "split" in rows and study.split.by == "patient":
+            leaking = leaks_through_images(rows["split"], rows["patient_group"])
+            material = material.without(leaking, "she shares an image with a held-out patient")
+        linked[material.name] = material
+    return linked
+
+
+def _checked(study: Study, name: str) -> Material:
+    cohort = read_cohort(study.data[name])
+    stages = [stage for strategy in study.strategies.values() for stage in strategy.pretrain if stage.data == name]
+    tasks: list[Task] = [*(study.tasks.values() if name == TARGET else ()), *stages]
+    check_labels(cohort, tasks)
+    rows = cohort.cells
+    units = patient_keys(rows) if study.split.by == "patient" else rows["path"]
+    if given_splits(cohort, units) is None:
+        rows = rows.drop(columns="split", errors="ignore")
+    material = Material(name, replace(cohort, cells=rows.sort_values("id")), {})
+    if name != TARGET and "split" in rows:
+        return material.without(material.rows["split"] == "test", "it is in this cohort's own test split")
+    if name == TARGET and study.exclude.negatives_of_recalled_patients:
+        cohort.require("label")
+        labels = material.rows["label"]
+        recalled = labels.isin(["malignant", "recalled-benign"]).groupby(patient_keys(material.rows)).transform("any")
+        return material.without(recalled & (labels == "negative"), "a negative image of a woman with a finding")
+    return material
+
+
+def _prepared(study: Study, material: Material) -> Material:
+    cohort, name = material.cohort, material.name
+    closed = not study.evaluation.test and "split" in cohort.cells
+    opened = cohort.only(cohort.cells["split"] != "test") if closed else cohort
     pixels = {
-        settings: pd.Series(prepare_all(wanted.inputs(), settings), wanted.cells.index, dtype=object)
-        for settings in dict.fromkeys(preprocessings)
+        settings: pd.Series(prepare_all(opened.inputs(), settings), opened.cells.index, dtype=object)
+        for settings in _preprocessings(study, name, cohort.has_boxes)
     }
     problems = pd.Series("", cohort.cells.index)
     for entries in pixels.values():
         problems.update(entries[[not isinstance(entry, Cached) for entry in entries]].map(str))
     unreadable = problems != ""
-    if not skip_unreadable or unreadable[opened].all():
+    if not study.exclude.unreadable or unreadable.sum() == len(opened.cells):
         cohort.refuse(
-            unreadable,
+            unreadable.sort_index(),
             lambda row: (
                 f"{row['path']}: {problems[row.name]}. Mend the row, or leave such rows out with "
                 "--set exclude.unreadable=true."
             ),
         )
-    exclusions = excluded(cohort.cells[unreadable], "unreadable", cohort=name, detail=problems[unreadable])
-    readable = {settings: entries[~unreadable[opened]] for settings, entries in pixels.items()}
-    return Material(cohort.only(~unreadable), readable, [exclusions])
+    return replace(material, pixels=pixels).without(unreadable, "unreadable", problems)
+
+
+def _preprocessings(study: Study, cohort: str, has_boxes: bool) -> Iterable[Preprocessing]:
+    return dict.fromkeys(
+        study.recipe(name, stage, has_boxes=has_boxes).preprocessing
+        for name, strategy in study.strategies.items()
+        for stage in (None, *strategy.pretrain)
+        if (stage.data if stage else TARGET) == cohort
+    )

@@ -6,7 +6,6 @@ import pandas as pd
 from mammolab.imaging.grey import as_float
 from mammolab.imaging.mask_review import doubts
 from mammolab.report.findings import Gallery, Picture
-from mammolab.settings.preprocessing import Preprocessing
 from mammolab.settings.training import Augmentation
 from mammolab.study.plan import Fit, Plan
 
@@ -18,7 +17,7 @@ def batch_gallery(plan: Plan) -> Gallery:
     fit = min(plan.fits, key=lambda fit: fit.job.recipe.augmentation == Augmentation())
     recipe = fit.job.recipe
     training = fit.rows["train"]
-    batch = _pixels(plan, training.sample(min(_BATCH, len(training)), random_state=0), recipe.preprocessing)
+    batch = _pixels(fit, training.sample(min(_BATCH, len(training)), random_state=0))
     if recipe.augmentation != Augmentation():
         from mammolab.training.augmentation import preview
 
@@ -29,7 +28,7 @@ def batch_gallery(plan: Plan) -> Gallery:
 
 def case_galleries(plan: Plan, fit: Fit, predictions: pd.DataFrame) -> list[Gallery]:
     """`predictions` are the fit's own, indexed as the cohort."""
-    recipe, task, shown = fit.job.recipe, plan.study.tasks[fit.task], []
+    task, shown = plan.study.tasks[fit.task], []
     for adjective, ascending in (("easiest", False), ("hardest", True)):
         pictures = []
         for number, name in enumerate(task.class_names):
@@ -37,8 +36,8 @@ def case_galleries(plan: Plan, fit: Fit, predictions: pd.DataFrame) -> list[Gall
             rows = predictions[predictions["truth"] == (number if binary else name)]
             scores = rows["score" if binary else f"score_{name}"]
             chosen = scores.sort_values(ascending=ascending ^ (binary and number == 0)).head(_CASES)
-            labels = plan.target.cohort.cells.loc[chosen.index, task.column]
-            pixels = _pixels(plan, rows.loc[chosen.index], recipe.preprocessing)
+            labels = plan.target.rows.loc[chosen.index, task.column]
+            pixels = _pixels(fit, rows.loc[chosen.index])
             pictures += [
                 Picture(one, f"{label}: {score:.2f}") for one, label, score in zip(pixels, labels, chosen, strict=True)
             ]
@@ -46,10 +45,10 @@ def case_galleries(plan: Plan, fit: Fit, predictions: pd.DataFrame) -> list[Gall
     return shown
 
 
-def _pixels(plan: Plan, rows: pd.DataFrame, preprocessing: Preprocessing) -> np.ndarray:
+def _pixels(fit: Fit, rows: pd.DataFrame) -> np.ndarray:
     """Always masked, since a film's label can hold a name and reports are sent to others."""
-    prepared = [sample[0].whole() for sample in plan.target.samples(rows, preprocessing)]
-    if preprocessing.region == "lesion":
+    prepared = [sample[0].whole() for sample in fit.samples[rows.index]]
+    if fit.job.recipe.preprocessing.region == "lesion":
         return as_float(np.stack([one.pixels * one.mask for one in prepared]))
     # A mask that has failed may not hide the label, so its image stays black.
     trusted = [not (one.doubts or doubts(one.thumbnail / np.float32(255), one.thumbnail_mask)) for one in prepared]

@@ -9,7 +9,7 @@ from torch import Tensor
 from mammolab.imaging.grey import as_float
 from mammolab.training.job import Sample
 
-_MOST_BYTES_IN_MEMORY = 2 << 30
+MOST_BYTES_IN_MEMORY = 2 << 30
 
 
 class Batches:
@@ -19,7 +19,7 @@ class Batches:
         self._samples, self._device = samples, device
         self._held: np.ndarray | None = None
         first = self._read(0)
-        if first.nbytes * len(samples) <= _MOST_BYTES_IN_MEMORY:
+        if first.nbytes * len(samples) <= MOST_BYTES_IN_MEMORY:
             self._held = np.empty((len(samples), *first.shape), first.dtype)
             for row in range(len(samples)):
                 self._held[row] = self._read(row)

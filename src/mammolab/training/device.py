@@ -9,6 +9,7 @@ import torch
 
 from mammolab.settings.errors import StudyError
 from mammolab.settings.study import Compute
+from mammolab.settings.training import Training
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -30,8 +31,14 @@ def computing_on(compute: Compute) -> Iterator[torch.device]:
         torch.set_num_threads(threads)
 
 
-def has_bfloat16(device: torch.device) -> bool:
-    """In hardware: emulated, it is slower than float32."""
+def autocast(device: torch.device, settings: Training) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=uses_bfloat16(device, settings))
+
+
+def uses_bfloat16(device: torch.device, settings: Training) -> bool:
+    """Only in hardware: emulated, it is slower than float32."""
+    if settings.precision == "float32":
+        return False
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

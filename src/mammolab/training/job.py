@@ -1,6 +1,7 @@
 """The one kind of training job, and what it leaves on disk."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ import pandas as pd
 from mammolab.files.atomic import write_text
 from mammolab.files.digest import digest, file_digest
 from mammolab.imaging.cache import Cached
+from mammolab.networks.own_function import source_digest
 from mammolab.settings.recipe import Recipe
 
 # Raise it with any change to the weights that the same job gives.
@@ -30,6 +32,17 @@ class Examples:
 
 
 @dataclass(frozen=True)
+class GivenWeights:
+    """A starting checkpoint that no job of this study makes."""
+
+    weights: Path
+
+    @cached_property
+    def key(self) -> str:
+        return file_digest(self.weights)
+
+
+@dataclass(frozen=True)
 class Outcome:
     history: pd.DataFrame
     """One row an epoch."""
@@ -37,9 +50,10 @@ class Outcome:
     validation_scores: np.ndarray
     """Rows × classes, from the best checkpoint."""
     machine: dict[str, str]
+    weights_digest: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
     """It has no place for test rows, so no fitting code can see them."""
 
@@ -49,11 +63,15 @@ class Job:
     recipe: Recipe
     seed: int
     store: Path
+    start: "Job | GivenWeights | None" = None
+    function: Callable | None = None
+    """The user's own network."""
 
     @cached_property
     def key(self) -> str:
         rows = self.training.content(), self.validation.content(), self.class_count
-        return digest(_TRAINING_VERSION, rows, self.recipe.model_dump(mode="json"), self.seed)
+        origin = self.start and self.start.key, self.function and source_digest(self.function)
+        return digest(_TRAINING_VERSION, rows, self.recipe.model_dump(mode="json"), self.seed, origin)
 
     @property
     def folder(self) -> Path:
@@ -63,24 +81,24 @@ class Job:
     def weights(self) -> Path:
         return self.folder / "weights.safetensors"
 
+    def chain(self) -> list["Job"]:
+        """The stages that lead to this job, and the job itself."""
+        return [*(self.start.chain() if isinstance(self.start, Job) else ()), self]
+
     def outcome(self) -> Outcome | None:
-        """None unless the job finished and its files are whole."""
+        """None unless the job has finished. Its weights may have been removed since."""
         try:
             saved = json.loads((self.folder / "outcome.json").read_text(encoding="utf-8"))
-            if saved["weights"] != file_digest(self.weights):
-                return None
         except (OSError, ValueError):
             return None
-        history, scores = pd.DataFrame(saved["history"]), np.array(saved["validation_scores"])
-        return Outcome(history, saved["best_epoch"], scores, saved["machine"])
+        tables = {"history": pd.DataFrame(saved["history"]), "validation_scores": np.array(saved["validation_scores"])}
+        return Outcome(**saved | tables)
+
+    def has_weights(self) -> bool:
+        """Whether it has finished and its weights are there, whole."""
+        outcome = self.outcome()
+        return outcome is not None and self.weights.is_file() and file_digest(self.weights) == outcome.weights_digest
 
     def finish(self, outcome: Outcome) -> None:
-        """To be called once the weights are in place."""
-        saved = {
-            "weights": file_digest(self.weights),
-            "history": outcome.history.to_dict("list"),
-            "best_epoch": outcome.best_epoch,
-            "validation_scores": outcome.validation_scores.tolist(),
-            "machine": outcome.machine,
-        }
-        write_text(self.folder / "outcome.json", json.dumps(saved))
+        tables = {"history": outcome.history.to_dict("list"), "validation_scores": outcome.validation_scores.tolist()}
+        write_text(self.folder / "outcome.json", json.dumps(vars(outcome) | tables))

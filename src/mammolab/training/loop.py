@@ -4,7 +4,8 @@ import copy
 import math
 import pickle
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,15 +15,17 @@ from torch import Tensor
 from torch.nn import functional
 
 from mammolab.files.atomic import replacing
-from mammolab.files.digest import derived_seed
-from mammolab.networks.classifier import Classifier
+from mammolab.files.digest import derived_seed, file_digest
+from mammolab.networks.classifier import Classifier, blank_classifier
 from mammolab.progress import say, track
 from mammolab.settings.errors import TrainingError
 from mammolab.settings.study import Compute
+from mammolab.settings.training import Augmentation
 from mammolab.stats.auc import auc
 from mammolab.training.augmentation import augment
 from mammolab.training.batches import Batches
-from mammolab.training.device import computing_on, has_bfloat16
+from mammolab.training.device import autocast, computing_on, uses_bfloat16
+from mammolab.training.frozen import frozen_depth, frozen_outputs, run_steps, steps_of
 from mammolab.training.job import Job, Outcome
 from mammolab.training.optimiser import learning_rate, make_optimiser
 from mammolab.training.scoring import score
@@ -39,7 +42,7 @@ def train(job: Job, compute: Compute, title: str) -> None:
         with track(title, job.recipe.training.epochs, done=trainer.epochs_done) as advance:
             while not trainer.is_finished():
                 trainer.train_epoch()
-                if time.monotonic() - saved >= SECONDS_BETWEEN_CHECKPOINTS:
+                if time.monotonic() - saved >= SECONDS_BETWEEN_CHECKPOINTS and not trainer.is_finished():
                     trainer.save_checkpoint()
                     saved = time.monotonic()
                 advance(f"validation AUC {trainer.record.history[-1]['validation_auc']:.3f}")
@@ -59,15 +62,33 @@ class Trainer:
     def __init__(self, job: Job, device: torch.device) -> None:
         self.job, self.device, self.settings = job, device, job.recipe.training
         self.training, self.validation = (Batches(part.samples, device) for part in (job.training, job.validation))
-        self.bfloat16 = self.settings.precision == "auto" and has_bfloat16(device)
         torch.manual_seed(job.seed)
-        self.network = Classifier(job.recipe.network, job.recipe.preprocessing, job.class_count).to(device)
+        self.network = (blank_classifier if job.start else Classifier)(job.recipe, job.class_count, job.function)
+        if job.start:
+            self.network.start_from(job.start.weights)
+        self.network.to(device)
         self.network.normalisation.fit(self.training.in_order(self.settings.batch_size))
         # What is validated and kept: the network itself, or a running average of it.
         self.kept = copy.deepcopy(self.network) if self.settings.averaging else self.network
         self.optimiser = make_optimiser(self.network, self.settings)
+        self._validation_images, self._frozen_depth = self.validation, 0
+        if job.recipe.augmentation == Augmentation():
+            self._skip_frozen_layers()
         self.record = _Record()
         self._checkpoint = job.folder / "checkpoint.pt"
+
+    def _skip_frozen_layers(self) -> None:
+        size, parts = self.settings.batch_size, (self.training, self.validation)
+        with self._autocast():
+            self._frozen_depth = frozen_depth(self.network, self.training.take(np.arange(2)), sum(map(len, parts)))
+            if depth := self._frozen_depth:
+                self.training, self.validation = (
+                    frozen_outputs(self.network, depth, one.in_order(size)) for one in parts
+                )
+
+    def _logits(self, network: Classifier, batch: Tensor) -> Tensor:
+        with self._autocast():
+            return run_steps(steps_of(network)[self._frozen_depth :], batch) if self._frozen_depth else network(batch)
 
     @property
     def epochs_done(self) -> int:
@@ -80,8 +101,7 @@ class Trainer:
     def train_epoch(self) -> None:
         started, epoch = time.monotonic(), self.epochs_done + 1
         loss = self.learn(epoch)
-        with self._autocast():
-            scores = score(self.kept, self.validation.in_order(self.settings.batch_size))
+        scores = score(partial(self._logits, self.kept.eval()), self.validation.in_order(self.settings.batch_size))
         if not (math.isfinite(loss) and np.isfinite(scores).all() and self._weights_are_finite()):
             raise TrainingError(
                 f"the loss turned NaN or infinite in epoch {epoch}. "
@@ -116,12 +136,10 @@ class Trainer:
         self.network.train()
         for step, rows in enumerate(batches, start=(epoch - 1) * len(batches)):
             images = augment(self.training.take(rows), self.job.recipe.augmentation, random)
-            with self._autocast():
-                logits = self.network(images)
-            loss = _loss(logits, truth[rows])
+            loss = _loss(self._logits(self.network, images), truth[rows])
             loss.backward()
             for group in self.optimiser.param_groups:
-                group["lr"] = learning_rate(self.settings, step, steps)
+                group["lr"] = group["rate"] * learning_rate(self.settings, step, steps)
             self.optimiser.step()
             self.optimiser.zero_grad()
             if self.settings.averaging:
@@ -135,7 +153,7 @@ class Trainer:
                 kept.lerp_(latest, share)
 
     def _autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
+        return autocast(self.device, self.settings)
 
     def _weights_are_finite(self) -> bool:
         return bool(torch.stack([one.detach().sum() for one in self.network.parameters()]).isfinite().all())
@@ -143,7 +161,7 @@ class Trainer:
     def save_checkpoint(self) -> None:
         state = {part: getattr(self, part).state_dict() for part in ("network", "kept", "optimiser")}
         with replacing(self._checkpoint) as scratch:
-            torch.save({**state, "record": asdict(self.record)}, scratch)
+            torch.save({**state, "record": vars(self.record)}, scratch)
 
     def resume(self) -> None:
         if not self._checkpoint.exists():
@@ -163,14 +181,15 @@ class Trainer:
             safetensors.torch.save_file(self.record.best_weights, scratch)
         self.kept.load_state_dict(self.record.best_weights)
         # Scored in float32, as in use, because thresholds are chosen on these.
-        scores = score(self.kept, self.validation.in_order(self.settings.batch_size))
+        scores = score(self.kept.eval(), self._validation_images.in_order(self.settings.batch_size))
         machine = {
             "device": self.device.type,
-            "precision": "bfloat16" if self.bfloat16 else "float32",
+            "precision": "bfloat16" if uses_bfloat16(self.device, self.settings) else "float32",
             "threads": str(torch.get_num_threads()),
             "torch": str(torch.__version__),
         }
-        self.job.finish(Outcome(pd.DataFrame(self.record.history), self.record.best_epoch, scores, machine))
+        history = pd.DataFrame(self.record.history)
+        self.job.finish(Outcome(history, self.record.best_epoch, scores, machine, file_digest(self.job.weights)))
         self._checkpoint.unlink(missing_ok=True)
 
 

@@ -3,17 +3,17 @@
 import math
 
 import torch
-from torch import nn
 
+from mammolab.networks.classifier import Classifier
 from mammolab.settings.training import Training
 
 
-def make_optimiser(network: nn.Module, settings: Training) -> torch.optim.Optimizer:
-    """Biases and normalisation layers do not decay."""
+def make_optimiser(network: Classifier, settings: Training) -> torch.optim.Optimizer:
+    """Biases and normalisation layers do not decay. A group's `rate` multiplies the learning rate."""
     learning = [parameter for parameter in network.parameters() if parameter.requires_grad]
     groups = [
-        {"params": [one for one in learning if one.ndim > 1], "weight_decay": settings.weight_decay},
-        {"params": [one for one in learning if one.ndim <= 1], "weight_decay": 0.0},
+        {"params": [one for one in learning if one.ndim > 1], "weight_decay": settings.weight_decay, "rate": 1.0},
+        {"params": [one for one in learning if one.ndim <= 1], "weight_decay": 0.0, "rate": network.bias_rate},
     ]
     if settings.optimiser == "sgd":
         return torch.optim.SGD(groups, lr=settings.learning_rate, momentum=settings.momentum, fused=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from mammolab.cohort.caveats import caveats
+from mammolab.cohort.caveats import caveats, is_leaky
 from mammolab.evaluation.comparisons import comparison_table
 from mammolab.evaluation.metrics import metric_table
 from mammolab.evaluation.predictions import Source, read_predictions
@@ -44,10 +44,13 @@ def evaluate(
     metrics = metric_table(sets, replicates=replicates, seed=seed)
     comparisons = comparison_table(sets, table["strategy"].iloc[0], replicates=replicates, seed=seed)
     results = Results(Path(out), metrics=metrics, comparisons=comparisons, exclusions=read.exclusions)
+    results = results.stamped_leaky() if is_leaky(table) else results
     claim_folder(results.folder, "an evaluation", overwrite=overwrite)
     results.write_tables(remove_others=False)
     notes = read.notes + [f"{len(read.exclusions):,} rows were left out."] * bool(len(read.exclusions))
-    findings = Findings("Evaluation", sets, metrics, comparisons, read.exclusions, caveats(table), notes)
+    findings = Findings(
+        "Evaluation", sets, metrics, comparisons, read.exclusions, caveats(table), notes, is_leaky(table)
+    )
     return replace(results, answer=write_report(findings, results.report))
 
 

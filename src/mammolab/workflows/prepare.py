@@ -57,7 +57,7 @@ def prepare(
 
     source, entries = table.cells[~failed], entries[~failed]
     patients = patient_keys(source)
-    groups = link_patients(patients, entries)
+    groups = link_patients({"cohort": (source, entries)})["cohort"]
     shares = patients.groupby(groups).transform("nunique") > 1
     names = (
         source["path"].map(lambda path: re.sub(r"[^\w.-]", "_", Path(path).stem)[:80])

@@ -1,6 +1,7 @@
 """mammolab run"""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,20 +28,19 @@ def run(
     `{"training.epochs": 5}`. A dry run checks everything and lists the jobs, but trains nothing and
     leaves `out` alone.
     """
-    checked = read_study(find_study(study), data=data or {}, settings=settings or {})
+    checked = read_study(file := find_study(study), data=data or {}, settings=settings or {})
     # Loaded only now, so that a mistake in the study file is reported at once.
-    from mammolab.evaluation.results import Results
     from mammolab.files.outputs import claim_folder
-    from mammolab.study.conduct import conduct, job_table
+    from mammolab.study.conduct import conduct, planned_results
     from mammolab.study.plan import plan_study
     from mammolab.study.preview import describe, plan_cautions, small_classes
 
     folder = Path(out)
-    plan = plan_study(checked, folder / "jobs")
+    plan = plan_study(checked, folder / "jobs", (file.resolve().parent, Path.cwd()))
     for warning in (*plan_cautions(plan), *small_classes(plan)):
         say(warning)
     if dry_run:
-        jobs = job_table(plan)
-        return Results(folder, describe(plan, jobs), splits=plan.splits, exclusions=plan.exclusions, jobs=jobs)
+        planned = planned_results(plan, folder)
+        return replace(planned, answer=describe(plan, planned))
     claim_folder(folder, f'the study "{checked.name}"', overwrite=overwrite)
     return conduct(plan, folder)

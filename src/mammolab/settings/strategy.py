@@ -1,0 +1,44 @@
+"""One way to get a classifier: a network, its starting weights, and the stages before the target."""
+
+from pydantic import Field
+
+from mammolab.settings.preprocessing import Preprocessing
+from mammolab.settings.recipe import Network, is_users_own
+from mammolab.settings.record import Name, Record
+from mammolab.settings.task import Task
+from mammolab.settings.threshold import ThresholdRule
+from mammolab.settings.training import Augmentation, Training
+
+IMAGENET, RANDOM, HUB = "imagenet", "random", "hf:"
+
+
+def is_path(weights: str) -> bool:
+    return weights not in (IMAGENET, RANDOM) and not weights.startswith(HUB)
+
+
+class Overrides(Record):
+    """Tables that override the enclosing ones, key by key."""
+
+    freeze: tuple[str, ...] = ()
+    preprocessing: Preprocessing = Preprocessing()
+    augmentation: Augmentation = Augmentation()
+    training: Training = Training()
+
+
+class Stage(Overrides, Task):
+    data: Name
+    validation: float = Field(0.1, gt=0, lt=1)
+
+
+class Strategy(Overrides):
+    network: Network
+    weights: str | None = None
+    pretrain: tuple[Stage, ...] = ()
+    threshold: ThresholdRule | None = None
+    seed: int = Field(0, ge=0)
+
+    @property
+    def start(self) -> str:
+        """A published network starts from ImageNet unless told otherwise."""
+        published = isinstance(self.network, str) and not is_users_own(self.network)
+        return self.weights or (IMAGENET if published else RANDOM)
