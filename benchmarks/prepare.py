@@ -56,15 +56,14 @@ def peer(reader, size, folder, out):
 
 def write_files(sources, syntax, count, folder):
     import imagecodecs
-    from pydicom import encaps, uid
+    from pydicom import dcmread, encaps, uid
 
     from mammolab.imaging.codecs import decode
-    from mammolab.imaging.dicom_file import read_dataset
 
     folder.mkdir()
     contents = []
     for source in sources:
-        dataset = read_dataset(source)
+        dataset = dcmread(source)
         stored, bits = decode(dataset), dataset.BitsStored
         for trim in range(VARIANTS_OF_EACH):  # odd and even sizes
             pixels = np.ascontiguousarray(stored[trim:, trim:])

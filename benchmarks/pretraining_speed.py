@@ -3,7 +3,7 @@
 The script is what a researcher would write: float32, a DataLoader that decodes in every epoch, and each
 stage trained once. mammolab's time is the whole command from an empty cache, report included.
 
-    python benchmarks/pretraining_speed.py [--tasks 1] [--runs 1] [--epochs 5]
+    python benchmarks/pretraining_speed.py [--tasks 1] [--runs 1] [--epochs 4]
 """
 
 import argparse
@@ -108,7 +108,7 @@ def plain(plan):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in (("tasks", 1), ("runs", 1), ("epochs", 5)):
+    for name, default in (("tasks", 1), ("runs", 1), ("epochs", 4)):
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
     document = tomllib.loads(STUDY.read_text())

@@ -32,11 +32,13 @@ def phantom():
 # Pillow's own reduction fails on the first of these sizes.
 @pytest.mark.parametrize("shape", [(3001, 1801), (2776, 2082)])
 @pytest.mark.parametrize(("box", "size"), [(None, 227), (Box(300, 900, 600, 700), 96)])
-def test_reduced_decoding_stays_close_to_the_full(tmp_path, monkeypatch, shape, box, size):
+@pytest.mark.parametrize("syntax", [uid.JPEG2000Lossless, uid.ExplicitVRLittleEndian])
+def test_reduced_decoding_stays_close_to_the_full(tmp_path, monkeypatch, shape, box, size, syntax):
     tags = {"WindowCenter": 2000, "WindowWidth": 3000, "VOILUTFunction": "SIGMOID"}
-    path = write_dicom(tmp_path / "x", film(*shape), syntax=uid.JPEG2000Lossless, **tags)
-    full = dicom_image.DicomImage(path).full()
-    monkeypatch.setattr(dicom_image, "decode", None)
+    path = write_dicom(tmp_path / "x", film(*shape), syntax=syntax, **tags)
+    full = dicom_image.DicomImage(path).pixels(0)
+    if syntax.is_compressed:
+        monkeypatch.setattr(dicom_image, "decode", None)
     ours = prepared(path, box, size=size, mask=False, orient=False)
     error = np.abs(ours.pixels / 65535 - resample(full, ours.window, (size, size), black_outside=not box) / 65535)
     assert error.mean() < 1.5 / 255

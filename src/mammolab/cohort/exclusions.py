@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+UNMATCHED = "a row of the outcome table that matches no image"
 COLUMNS = ["cohort", "strategy", "task", "run", "id", "path", "patient", "reason", "detail"]
 
 

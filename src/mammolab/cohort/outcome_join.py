@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from mammolab.cohort.exclusions import excluded
+from mammolab.cohort.exclusions import UNMATCHED, excluded
 from mammolab.cohort.outcome_table import BOTH_SIDES, KEYS, Outcomes
 from mammolab.cohort.scan import HEADER_KEYS
 from mammolab.cohort.sources.found import Found
@@ -14,7 +14,6 @@ from mammolab.cohort.table import BOX
 from mammolab.cohort.vocabulary import comparable_ids
 from mammolab.settings.errors import some
 
-UNMATCHED = "a row of the outcome table that matches no image"
 _FINENESS = {"image": 16, "view": 8, "side": 4, "exam": 2, "date": 2, "patient": 1}
 _OF_ONE_BREAST = ("malignant", "recalled-benign")
 

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from mammolab.cohort.caveats import caveats
-from mammolab.cohort.outcome_join import UNMATCHED
+from mammolab.cohort.exclusions import UNMATCHED
 from mammolab.cohort.vocabulary import patient_keys
 from mammolab.settings.errors import some
 

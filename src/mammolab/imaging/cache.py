@@ -14,6 +14,7 @@ import safetensors.numpy
 
 from mammolab.files.atomic import replacing
 from mammolab.files.digest import digest
+from mammolab.files.memory import keep_freed_memory
 from mammolab.files.parallel import in_threads
 from mammolab.imaging.box import Box
 from mammolab.imaging.pipeline import Input, Preparation, Prepared
@@ -83,6 +84,7 @@ def prepare_all(inputs: Sequence[Input], settings: Preprocessing) -> list[Cached
             except ImageError as error:
                 results[index] = ImageError(str(error))  # without the traceback, which holds the pixels
 
+    keep_freed_memory()
     in_threads(fill, list(waiting), "Preparing images")
     return [results[index] for index in range(len(inputs))]
 

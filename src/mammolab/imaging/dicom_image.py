@@ -9,6 +9,7 @@ from mammolab.imaging.dicom_file import first, is_raw, read_dataset, text
 from mammolab.imaging.display import display_table, is_gradual
 from mammolab.imaging.grey import look_up
 from mammolab.imaging.limits import check_size
+from mammolab.imaging.resample import halved
 from mammolab.settings.errors import ImageError
 
 
@@ -25,14 +26,26 @@ class DicomImage:
             raise ImageError(f"it has {dataset.NumberOfFrames} frames, as tomosynthesis does, and not one")
         if dataset.BitsAllocated not in (8, 16) or text(dataset, "PhotometricInterpretation") == "PALETTE COLOR":
             raise ImageError("its pixels are not 8- or 16-bit grey values")
+        self._pyramid: list[np.ndarray] = []
+        self._table: np.ndarray | None = None
 
-    def full(self) -> np.ndarray:
-        stored = decode(self._dataset)
-        return look_up(display_table(self._dataset, stored if is_raw(self._dataset) else None), stored)
+    def pixels(self, halvings: int) -> np.ndarray:
+        """Where it makes no visible difference, the image is reduced first and looked up after."""
+        dataset = self._dataset
+        if self._table is None:
+            self._table = display_table(dataset, self._stored() if is_raw(dataset) else None)
+        if halvings and is_gradual(dataset, self._table):
+            if is_multiresolution(dataset) and (reduced := decode_reduced(dataset, halvings)) is not None:
+                return look_up(self._table, reduced)
+            # Averaging needs plain numbers, with no sign and nothing in the unused bits.
+            if not first(dataset, "PixelRepresentation") and self._stored()[::8].max() < 1 << (
+                dataset.get("BitsStored") or 16
+            ):
+                return look_up(self._table, self._stored(halvings))
+        return halved(look_up(self._table, self._stored()), halvings)
 
-    def reduced(self, halvings: int) -> np.ndarray | None:
-        if not is_multiresolution(self._dataset):
-            return None
-        table = display_table(self._dataset)
-        stored = decode_reduced(self._dataset, halvings) if is_gradual(self._dataset, table) else None
-        return None if stored is None else look_up(table, stored)
+    def _stored(self, halvings: int = 0) -> np.ndarray:
+        # No cached_property: before Python 3.12 it would let only one thread decode at a time.
+        while len(self._pyramid) <= halvings:
+            self._pyramid.append(halved(self._pyramid[-1], 1) if self._pyramid else decode(self._dataset))
+        return self._pyramid[halvings]

@@ -29,8 +29,7 @@ def display_table(dataset: Dataset, pixels: np.ndarray | None = None) -> np.ndar
 
 def is_gradual(dataset: Dataset, table: np.ndarray) -> bool:
     """Whether stored values may be averaged before the look-up: not where black lies next to white."""
-    values = _stored_values(dataset)
-    steps = np.diff(table[np.argsort(values)].astype(int))
+    steps = np.diff(table[np.sort(_stored_values(dataset))].astype(int))
     return not is_raw(dataset) and bool(np.abs(steps).max() < WHITE / 8)
 
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -67,7 +66,7 @@ class Preparation:
     def cut(self, box: Box | None, view: str) -> Prepared:
         settings = self._settings
         removes_muscle = settings.remove_pectoral and view != "CC"
-        kept = self._breast & ~self._muscle if removes_muscle else self._breast
+        kept = self._breast & ~find_pectoral(self._overview, self._breast) if removes_muscle else self._breast
         window, is_lesion = self._window(box, kept), settings.region == "lesion"
         surplus = min(window.height / settings.shape[0], window.width / settings.shape[1])
         # A lesion is cut from twice the resolution, so that rounding its box moves it by no visible amount.
@@ -94,10 +93,6 @@ class Preparation:
             flipped=flipped,
             window=window,
         )
-
-    @cached_property
-    def _muscle(self) -> np.ndarray:
-        return find_pectoral(self._overview, self._breast)
 
     def _window(self, box: Box | None, breast: np.ndarray) -> Box:
         settings, (rows, columns) = self._settings, self._file.shape

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
-import cv2
 import numpy as np
 
 from mammolab.imaging.grey import as_float
@@ -61,15 +60,7 @@ class ImageFile:
 
     def pixels(self, halvings: int = 0) -> np.ndarray:
         """uint16 grey, at the full size divided by 2 ** halvings."""
-        if not any(level <= halvings for level in self._decoded):
+        if halvings not in self._decoded:
             with decoding():
-                if halvings and (reduced := self._decoder.reduced(halvings)) is not None:
-                    self._decoded[halvings] = reduced
-                else:
-                    self._decoded[0] = self._decoder.full()
-        for level in range(max(level for level in self._decoded if level <= halvings), halvings):
-            finer = self._decoded[level]
-            rows, columns = (max(side // 2, 1) for side in finer.shape)
-            even = finer[: 2 * rows, : 2 * columns]
-            self._decoded[level + 1] = cv2.resize(even, (columns, rows), interpolation=cv2.INTER_AREA)
+                self._decoded[halvings] = self._decoder.pixels(halvings)
         return self._decoded[halvings]

@@ -39,6 +39,14 @@ def resize(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     return image if shrunk == shape else cv2.resize(image, shape[::-1], interpolation=cv2.INTER_CUBIC)
 
 
+def halved(image: np.ndarray, times: int) -> np.ndarray:
+    """By averaging; an odd last row or column is dropped."""
+    for _ in range(times):
+        rows, columns = (max(side // 2, 1) for side in image.shape)
+        image = cv2.resize(image[: 2 * rows, : 2 * columns], (columns, rows), interpolation=cv2.INTER_AREA)
+    return image
+
+
 def fitted(shape: tuple[int, ...], longest: int) -> tuple[int, int]:
     """`shape` in its own proportions, with no side above `longest`."""
     scale = min(1, longest / max(shape))

@@ -1,17 +1,14 @@
 """Where a job runs, and in what precision."""
 
-import ctypes
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
+from mammolab.files.memory import keep_freed_memory
 from mammolab.settings.errors import StudyError
 from mammolab.settings.study import Compute
 from mammolab.settings.training import Training
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 @contextmanager
@@ -20,7 +17,7 @@ def computing_on(compute: Compute) -> Iterator[torch.device]:
     device = _choose(compute.device)
     threads = torch.get_num_threads()
     torch.set_num_threads(compute.threads or threads)
-    _keep_freed_memory()
+    keep_freed_memory()
     try:
         with (
             torch.random.fork_rng(devices=[device] if device.type == "cuda" else []),
@@ -51,11 +48,3 @@ def _choose(wanted: str) -> torch.device:
     if not present[wanted]:
         raise StudyError(f'compute.device is "{wanted}", but torch finds no such device; use "auto".')
     return torch.device(wanted)
-
-
-def _keep_freed_memory() -> None:
-    """By default glibc hands each big buffer back to the kernel, and every step faults it in again."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 1 << 30)
-        libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
