@@ -9,12 +9,14 @@ from typing import Any
 import numba
 import numpy as np
 import torch
+from llvmlite import ir
+from numba.core import cgutils
 from torch import Tensor
 from torch.nn import functional
 
 # The forward pass convolves only as many images as will still be in the CPU's cache when they are pooled.
 _CACHE_BYTES = 8 << 20
-_SIMD_FLOATS = 16
+_BLOCK = 64
 _SAME_WIDTH_INTEGER = {torch.bfloat16: torch.int16, torch.float32: torch.int32}
 
 
@@ -57,19 +59,19 @@ class _SparseBackward(torch.autograd.Function):
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         images, weight = (_channels_last(saved.detach()) for saved in ctx.saved_tensors)
         outputs, size, _, inputs = weight.shape
-        kernels = functional.pad(weight.flatten(1), (0, -weight[0].numel() % _SIMD_FLOATS))
-        workers = min(torch.get_num_threads(), len(images))
+        workers, patch = min(torch.get_num_threads(), len(images)), weight[0].numel()
+        upstream = ctx.winners, _bits(_channels_last(gradients[0])), ctx.pool
         # Buffers are made here because torch aligns its memory to cache lines, and numba does not.
-        strips = torch.zeros(workers, ctx.pool * images.shape[1] * size * inputs + _SIMD_FLOATS)
-        for_weight, for_bias = torch.zeros(workers, *kernels.shape), torch.zeros(workers, outputs)
-        upstream = ctx.winners, _bits(_channels_last(gradients[0])), size, ctx.pool
-        _for_weights(*upstream, _bits(images), _bits(strips.to(images.dtype)), for_weight.numpy(), for_bias.numpy())
-        for_images = None
-        if ctx.needs_input_grad[0]:
-            for_images = torch.zeros(images.shape)
-            _for_input(*upstream, _bits(kernels), strips.zero_().numpy(), for_images.numpy())
-            for_images = for_images.to(images.dtype).permute(0, 3, 1, 2)
-        for_weight = for_weight.sum(0)[:, : weight[0].numel()].reshape(weight.shape).permute(0, 3, 1, 2)
+        strips = images.new_zeros(workers, ctx.pool * images.shape[1] * size * inputs + _BLOCK)
+        for_weight, for_bias = torch.zeros(workers, outputs, patch + -patch % _BLOCK), torch.zeros(workers, outputs)
+        _for_weights(*upstream, size, _bits(images), _bits(strips), for_weight.numpy(), for_bias.numpy())
+        for_weight = for_weight.sum(0)[:, :patch].reshape(weight.shape).permute(0, 3, 1, 2)
+        if not ctx.needs_input_grad[0]:
+            return None, for_weight, for_bias.sum(0), None, None
+        kernel_rows = functional.pad(weight.flatten(2), (0, -size * inputs % _BLOCK))
+        for_images = torch.zeros(len(images), images[0].numel() + _BLOCK)
+        _for_input(*upstream, images.shape[2], inputs, _bits(kernel_rows), for_images.numpy())
+        for_images = for_images[:, :-_BLOCK].to(images.dtype).reshape(images.shape).permute(0, 3, 1, 2)
         return for_images, for_weight, for_bias.sum(0), None, None
 
 
@@ -147,113 +149,144 @@ def _compiled_value(bits: Any) -> Any:
     return value
 
 
-@numba.njit(inline="always")
-def _add_runs(total: np.ndarray, source: np.ndarray, starts: np.ndarray, factors: np.ndarray) -> None:
-    """For each n, add to `total` the run of `source` that begins at `starts[n]`, times `factors[n]`.
+@numba.extending.intrinsic
+def _add_blocks(
+    typing: Any, total: Any, at: Any, source: Any, offset: Any, starts: Any, factors: Any, first: Any, last: Any
+) -> Any:
+    """total[at:][:_BLOCK] += factors[n] * source[starts[n] + offset:][:_BLOCK], for n in range(first, last).
 
-    Indices are unsigned because numba's support for negative ones prevents vectorisation.
+    Plain loops would load and store `total` for every n; as one of LLVM's portable vectors, it stays in
+    registers. A 32-bit word of `source` holds one float32, or two bfloat16 that are summed apart.
     """
-    whole = len(starts) // 4 * 4
-    for n in range(0, whole, 4):
-        a, b, c, d = starts[n], starts[n + 1], starts[n + 2], starts[n + 3]
-        p, q, r, s = factors[n], factors[n + 1], factors[n + 2], factors[n + 3]
-        for i in range(np.uint64(len(total))):
-            total[i] += (p * _value(source[a + i]) + q * _value(source[b + i])) + (
-                r * _value(source[c + i]) + s * _value(source[d + i])
-            )
-    for n in range(whole, len(starts)):
-        a, p = starts[n], factors[n]
-        for i in range(np.uint64(len(total))):
-            total[i] += p * _value(source[a + i])
+    halves = 32 // source.dtype.bitwidth
+    lanes, word, real = _BLOCK // halves, ir.IntType(32), ir.FloatType()
+    words, reals, block = ir.VectorType(word, lanes), ir.VectorType(real, lanes), ir.VectorType(real, _BLOCK)
+
+    def generate(context: Any, code: Any, signature: Any, values: Any) -> None:
+        def address(argument: int, index: Any) -> Any:
+            return code.gep(context.make_array(signature.args[argument])(context, code, values[argument]).data, [index])
+
+        _, at, _, offset, _, _, first, last = values
+        sums = [cgutils.alloca_once_value(code, reals(None)) for _ in range(halves)]
+        with cgutils.for_range(code, last, start=first) as n:
+            start, factor = code.load(address(4, n.index)), code.load(address(5, n.index))
+            factor = code.shuffle_vector(code.insert_element(reals(None), factor, word(0)), reals(None), words(None))
+            bits = code.load(code.bitcast(address(2, code.add(start, offset)), words.as_pointer()), align=1)
+            parts = [bits] if halves == 1 else [code.shl(bits, words(16)), code.and_(bits, words(-65536))]
+            for one, part in zip(sums, parts, strict=True):
+                product = code.fmul(code.bitcast(part, reals), factor, flags=["contract"])
+                code.store(code.fadd(code.load(one), product, flags=["contract"]), one)
+        order = ir.VectorType(word, _BLOCK)([i // halves + i % halves * lanes for i in range(_BLOCK)])
+        place = code.bitcast(address(0, at), block.as_pointer())
+        added = code.shuffle_vector(code.load(sums[0]), code.load(sums[-1]), order)
+        code.store(code.fadd(code.load(place, align=4), added), place, align=4)
+
+    index = numba.int64
+    return numba.void(total, index, source, index, starts, factors, index, index), generate
 
 
-@numba.njit(inline="always")
-def _patch_offsets(pool: int, height: int, width: int) -> np.ndarray:
-    """Where each place's patch begins in the strips, for the first window of a column.
-
-    Both gradients go through one column of windows at a time, with the input laid out as `pool` strips as
-    wide as the kernel. There every patch is one contiguous run, so all the work is long multiply-adds.
-    """
-    offsets = np.zeros(1 + pool * pool, np.int64)
-    for place in range(pool * pool):
-        offsets[1 + place] = (place % pool * height + place // pool) * width
-    return offsets
-
-
-@numba.njit(parallel=True, cache=True, fastmath={"contract", "reassoc"})
+@numba.njit(parallel=True, cache=True)
 def _for_weights(
     winners: np.ndarray,
     gradient: np.ndarray,
-    size: int,
     pool: int,
+    size: int,
     images: np.ndarray,
     strips: np.ndarray,
     for_weight: np.ndarray,
     for_bias: np.ndarray,
 ) -> None:
+    """For one column of windows at a time, the input is copied into `pool` strips as wide as the kernel.
+
+    There every patch is one contiguous run, however few channels it has. Indices are unsigned, because
+    numba's support for negative ones is slow.
+    """
     count, rows, columns, outputs = winners.shape
     _, height, line, inputs = images.shape
-    width = size * inputs
-    offsets = _patch_offsets(pool, height, width)
+    width, run = size * inputs, for_weight.shape[2]
+    offsets = np.zeros(1 + pool * pool, np.int64)
+    for place in range(pool * pool):
+        offsets[1 + place] = (place % pool * height + place // pool) * width
     for worker in numba.prange(len(strips)):
-        strip = strips[worker]
-        starts, factors = np.zeros(rows + 1, np.uint64), np.zeros(rows + 1, np.float32)
+        strip, total, bias = strips[worker], for_weight[worker], for_bias[worker]
+        starts, factors = np.zeros(outputs * rows, np.int64), np.zeros(outputs * rows, np.float32)
+        ends = np.zeros(outputs, np.int64)
         for image in range(worker, count, len(strips)):
-            pixels = images[image].ravel()
+            pixels, places, upstream = images[image].ravel(), winners[image].ravel(), gradient[image].ravel()
+            for window in range(np.uint64(0), np.uint64(len(places)), np.uint64(outputs)):
+                for output in range(np.uint64(outputs)):
+                    bias[output] += _value(upstream[window + output]) * np.float32(places[window + output] != 0)
             for column in range(columns):
                 for across in range(pool):
-                    for y in range(height):
-                        at = np.uint64((across * height + y) * width)
-                        origin = np.uint64((y * line + column * pool + across) * inputs)
-                        for i in range(np.uint64(width)):
-                            strip[at + i] = pixels[origin + i]
+                    at, origin = np.uint64(across * height * width), np.uint64((column * pool + across) * inputs)
+                    step, source_step = np.uint64(width), np.uint64(line * inputs)
+                    if width < 16:  # too short for vectors, so the long loop goes inside
+                        for i in range(step):
+                            for y in range(np.uint64(height)):
+                                strip[at + y * step + i] = pixels[origin + y * source_step + i]
+                    else:
+                        for y in range(np.uint64(height)):
+                            for i in range(step):
+                                strip[at + y * step + i] = pixels[origin + y * source_step + i]
                 for output in range(outputs):
-                    found, bias = np.uint64(0), np.float32(0)
+                    end = np.uint64(output * rows)
                     for row in range(rows):
-                        winner = winners[image, row, column, output]
-                        starts[found] = offsets[winner] + row * pool * width
-                        factors[found] = _value(gradient[image, row, column, output])
-                        found += np.uint64(winner != 0)
-                    for n in range(found):
-                        bias += factors[n]
-                    for_bias[worker, output] += bias
-                    _add_runs(for_weight[worker, output], strip, starts[:found], factors)
+                        window = np.uint64((row * columns + column) * outputs + output)
+                        starts[end], factors[end] = (
+                            offsets[places[window]] + row * pool * width,
+                            _value(upstream[window]),
+                        )
+                        end += np.uint64(places[window] != 0)
+                    ends[output] = end
+                for block in range(0, run, _BLOCK):  # outermost, so that its share of the strips stays cached
+                    for output in range(outputs):
+                        _add_blocks(
+                            total, output * run + block, strip, block, starts, factors, output * rows, ends[output]
+                        )
 
 
-@numba.njit(parallel=True, cache=True, fastmath={"contract", "reassoc"})
+@numba.njit(parallel=True, cache=True)
 def _for_input(
     winners: np.ndarray,
     gradient: np.ndarray,
-    size: int,
     pool: int,
-    kernels: np.ndarray,
-    strips: np.ndarray,
+    line: int,
+    inputs: int,
+    kernel_rows: np.ndarray,
     for_images: np.ndarray,
 ) -> None:
+    """Each kernel row is padded with zeros to whole blocks, and each image has a block to spare."""
     count, rows, columns, outputs = winners.shape
-    _, height, line, inputs = for_images.shape
-    width, run = size * inputs, kernels.shape[1]
-    offsets = _patch_offsets(pool, height, width)
-    for worker in numba.prange(len(strips)):
-        strip, weights, found = strips[worker], kernels.ravel(), np.zeros(len(offsets), np.int64)
-        starts, factors = np.zeros((len(offsets), outputs), np.uint64), np.zeros((len(offsets), outputs), np.float32)
-        for image in range(worker, count, len(strips)):
-            pixels = for_images[image].ravel()
+    _, size, run = kernel_rows.shape
+    places = 1 + pool * pool
+    for image in numba.prange(count):
+        total, ends = for_images[image], np.zeros(columns * places, np.int64)
+        starts, factors = np.zeros(len(ends) * outputs, np.int64), np.zeros(len(ends) * outputs, np.float32)
+        corners = np.zeros(len(ends), np.int64)
+        for group in range(len(ends)):
+            place = group % places - 1
+            corners[group] = (place // pool * line + group // places * pool + place % pool) * inputs
+        for row in range(rows):
+            for group in range(len(ends)):
+                ends[group] = group * outputs
             for column in range(columns):
-                for row in range(rows):
-                    found[:] = 0
-                    for output in range(outputs):
-                        winner = winners[image, row, column, output]
-                        starts[winner, found[winner]] = output * run
-                        factors[winner, found[winner]] = _value(gradient[image, row, column, output])
-                        found[winner] += 1
-                    for place in range(1, len(offsets)):
-                        patch = offsets[place] + row * pool * width
-                        _add_runs(strip[patch : patch + run], weights, starts[place, : found[place]], factors[place])
-                for across in range(pool):
-                    for y in range(height):
-                        at = np.uint64((across * height + y) * width)
-                        origin = np.uint64((y * line + column * pool + across) * inputs)
-                        for i in range(np.uint64(width)):
-                            pixels[origin + i] += strip[at + i]
-                            strip[at + i] = 0
+                for output in range(outputs):
+                    slot = np.uint64(column * places + winners[image, row, column, output])
+                    end = np.uint64(ends[slot])
+                    starts[end], factors[end] = output * size * run, _value(gradient[image, row, column, output])
+                    ends[slot] += 1
+            for down in range(size):
+                for block in range(0, run, _BLOCK):
+                    at, offset = (row * pool + down) * line * inputs + block, down * run + block
+                    for column in range(columns):
+                        for group in range(column * places + 1, (column + 1) * places):
+                            _add_blocks(
+                                total,
+                                at + corners[group],
+                                kernel_rows,
+                                offset,
+                                starts,
+                                factors,
+                                group * outputs,
+                                ends[group],
+                            )
