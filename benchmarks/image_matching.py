@@ -58,7 +58,8 @@ def main(data):
     found = set(matching_pairs(prints))
     print(f"{len(files)} films, {len(files) * (len(files) - 1) // 2} pairs, of which {len(true)} are one film")
     print(f"missed: {len(true - found)}; false matches: {len(found - true)}")
-    print(f"false matches if a likeness of 0.35 were enough: {len(set(matching_pairs(prints, least=0.35)) - true)}")
+    print(f"false matches if a likeness of 0.3 were enough: {len(set(matching_pairs(prints, least=0.3)) - true)}")
+    print("missed films:", [files[i].name for i, _ in true - found])
     sample = range(0, len(files), 28)
     for name, change in CHANGES.items():
         copies = (print_of(change(Image.open(files[index]).convert("L"))) for index in sample)

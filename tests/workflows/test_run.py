@@ -104,6 +104,7 @@ def changed(column, row, value):
         (changed("path", 3, "study.toml"), "row 5: .*not a"),
         (changed("x", 3, 9000), "row 5: .*box lies outside"),
         (changed("x", 3, ""), "row 5: a box needs all of"),
+        (changed("x", 3, "1.063"), "row 5: a point in the box may mark thousands"),
         (changed("side", 3, "both"), 'row 5: side is "both"'),
         (
             lambda rows: rows.rename(columns={"patient": "patients"}),

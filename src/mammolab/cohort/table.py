@@ -69,6 +69,10 @@ def read_cohort(source: Path | pd.DataFrame) -> Cohort:
 
 def read_boxes(table: Table) -> pd.DataFrame:
     table.require(*BOX)
+    text = table.cells[BOX]
+    grouped = text.apply(lambda cells: cells.str.fullmatch(r"[1-9]\.\d{3}"))
+    if grouped.equals(text.apply(lambda cells: cells.str.contains(".", regex=False))):
+        table.refuse(grouped.any(axis=1), lambda _: "a point in the box may mark thousands; write 1063, not 1.063.")
     boxes = pd.DataFrame({column: table.numbers(column) for column in BOX})
     table.refuse(
         boxes.isna().any(axis=1) & boxes.notna().any(axis=1),

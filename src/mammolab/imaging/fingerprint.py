@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 SHAPE = (64, 40)
-LEAST_LIKENESS = 0.5
+LEAST_LIKENESS = 0.4
 _LEAST_CELLS = 150
 """With fewer, two images could correlate by chance."""
 _BLOCK = 2048

@@ -1,5 +1,7 @@
 """What a report says first, in words that claim no more than the tests show."""
 
+from collections import defaultdict
+
 import pandas as pd
 
 from mammolab.report.findings import Findings
@@ -31,16 +33,17 @@ def answer(findings: Findings, task: str) -> list[str]:
     sentences = [f"On {count:,.0f} {kind}patients, {_performance(own.iloc[0], first=True)}."]
     if len(own) <= _MOST_STRATEGIES_SPELLED_OUT:
         sentences += [f"{_performance(row, first=False)}." for _, row in own.iloc[1:].iterrows()]
-    unclear = []
+    grouped: dict[str, list[str]] = defaultdict(list)
     for strategy, tests in findings.comparisons[findings.comparisons["task"] == task].groupby("strategy", sort=False):
         tests = tests[tests["level"] == tests["level"].iloc[0]].set_index("method")
-        if verdict := _verdict(str(strategy), tests, spell_out=len(own) <= _MOST_STRATEGIES_SPELLED_OUT):
+        if tests["note"].iloc[0]:
+            grouped["Too few patients to compare with"].append(str(strategy))
+        elif verdict := _verdict(str(strategy), tests, spell_out=len(own) <= _MOST_STRATEGIES_SPELLED_OUT):
             sentences.append(verdict)
         else:
-            unclear.append(str(strategy))
-    if unclear:
-        sentences.append(f"No clear difference from {own['strategy'].iloc[0]}: {', '.join(unclear)}.")
-    return sentences
+            grouped["No clear difference from"].append(str(strategy))
+    baseline = findings.strategies[0]
+    return sentences + [f"{words} {baseline}: {', '.join(names)}." for words, names in grouped.items()]
 
 
 def _performance(row: pd.Series, *, first: bool) -> str:
@@ -54,8 +57,6 @@ def _performance(row: pd.Series, *, first: bool) -> str:
 def _verdict(strategy: str, tests: pd.DataFrame, *, spell_out: bool) -> str:
     models = tests.loc["delong"]
     baseline = models["baseline"]
-    if models["note"]:
-        return f"The difference of {strategy} from {baseline} is {models['note']}."
     if "runs" in tests.index and (runs := tests.loc["runs"])["p_adjusted"] < ALPHA:
         word = "better" if runs["difference"] > 0 else "worse"
         return f"{strategy} is a {word} strategy than {baseline}: {_evidence(runs)}."

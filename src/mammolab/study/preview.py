@@ -50,8 +50,8 @@ def describe(plan: Plan, planned: Results) -> str:
     jobs = planned.jobs.drop_duplicates("job")
     listed = jobs[["strategy", "task", "run", "stage", "training_rows", "validation_rows", "epochs", "state"]]
     parts = ["Patients\n" + patients.reset_index().to_string(index=False)]
-    if len(planned.exclusions):
-        reasons = planned.exclusions.groupby(["cohort", "reason"], sort=False)["id"].nunique()
+    if len(of_all_tasks := planned.exclusions[planned.exclusions["task"] == ""]):
+        reasons = of_all_tasks.groupby(["cohort", "reason"], sort=False)["id"].nunique()
         parts.append("Rows left out\n" + reasons.reset_index().to_string(header=False, index=False))
     parts.append("Jobs (one that is shared stands once)\n" + listed.to_string(index=False))
     waiting = set(jobs.loc[jobs["state"] != "done", "job"])
