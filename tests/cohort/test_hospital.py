@@ -91,6 +91,24 @@ def test_other_columns_and_values_by_option(build):
     assert set(listing.rows["dichte"]) == {"b", "c"}
 
 
+def test_a_source_column_does_not_renumber_patients(build):
+    assert "source" not in build("exam,label,Source\nA1,negative,PACS\nA2,negative,registry").rows
+
+
+def test_a_file_of_the_same_name_in_another_folder_is_another_file(build, export):
+    view(export / "12/only.dcm", "12", "0055")
+    listing = build("file,label\n007/only.dcm,malignant\nA1/LCC.dcm,negative")
+    assert list(listing.rows["label"]) == ["negative"] and "outcome table: 1" in listing.summary
+
+
+def test_boxes_give_lesion_rows_only_on_request(build):
+    text = (
+        "exam,side,view,label,x,y,width,height\nA1,L,CC,benign,1,1,2,2\nA1,L,CC,malignant,3,3,2,2\nA1,R,CC,negative,,,,"
+    )
+    assert labels(build(text)) == {"A1L": "malignant", "A1R": "negative"} and "x" not in build(text).rows
+    assert list(build(text, rows="lesion").rows["x"]) == [1, 3]
+
+
 def test_birads_is_text_and_a_proxy(build):
     listing = build("exam,BI-RADS\nA1,0\nA2,4a")
     assert set(listing.rows["label"]) == {"0", "4a"} and "proxies" in listing.summary
@@ -128,6 +146,9 @@ def coded(code, *modifiers):
         ({"EstimatedRadiographicMagnificationFactor": 1.8}, "magnification"),
         ({"SeriesDescription": "L CCID"}, "implant-displaced"),
         ({"ViewPosition": "XCCL"}, "not a CC or MLO"),
+        ({"ViewPosition": "TAN"}, "not a CC or MLO"),
+        ({"ViewPosition": ..., "SeriesDescription": "L XCCL"}, "not a CC or MLO"),
+        ({"Modality": "DX", "BodyPartExamined": "CHEST"}, "another part of the body"),
         ({"Modality": "US"}, "another modality"),
         ({"Modality": "SR", "Rows": ..., "PixelData": ...}, "report"),
         ({"Rows": 60000, "Columns": 60000}, "unreadable"),

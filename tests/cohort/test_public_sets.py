@@ -149,6 +149,9 @@ def test_rsna(build, tmp_path):
     ]
     with pytest.raises(MammolabError, match="--rows lesion is not possible"):
         build(rows="lesion")
+    put(tmp_path / "mine.csv", "patient,label\n5,malignant")
+    with pytest.raises(MammolabError, match="--kind hospital"):
+        build(labels=tmp_path / "mine.csv")
 
 
 def test_vindr(build, tmp_path):
@@ -205,4 +208,4 @@ def test_mias(build, tmp_path):
     ]
     lesions = build(rows="lesion")
     assert lesions.rows[["x", "y", "width"]].to_numpy().tolist() == [[338, 402, 394], [4, 929, 10], [65, 939, 10]]
-    assert list(lesions.exclusions["reason"]) == ["its finding has no coordinates"]
+    assert list(lesions.exclusions["reason"]) == ["it shows no marked lesion", "its finding has no coordinates"]

@@ -55,3 +55,11 @@ def test_a_spreadsheet_with_a_cover_sheet_and_a_title(tmp_path):
 def test_what_is_wrong_or_ambiguous_is_refused(read, content, message):
     with pytest.raises(TableError, match=message):
         read(content).numbers("score")
+
+
+def test_a_table_over_two_sheets_is_refused(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        for year in ("2020", "2021"):
+            pd.DataFrame({"patient": [1]}).to_excel(book, sheet_name=year, index=False)
+    with pytest.raises(TableError, match="sheets 2020, 2021"):
+        read_table(tmp_path / "t.xlsx", expected=["patient"])

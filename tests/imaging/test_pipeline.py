@@ -84,6 +84,11 @@ def test_equalisation_in_8_bits_is_opencvs():
     np.testing.assert_allclose(ours.astype(int), cv2.equalizeHist(as_bytes(image)), atol=1)
 
 
+def test_12_bits_in_a_16_bit_file_keep_their_levels():
+    dark, bright = (look_up(tone_table(one, bits=8, equalise=True), one) for one in (film(), film() << 4))
+    np.testing.assert_array_equal(dark, bright)
+
+
 def test_padding_takes_no_part_in_equalisation():
     image = np.pad(film() << 4, 1)
     tables = [tone_table(one, bits=16, equalise=True) for one in (image, np.pad(image, 400))]

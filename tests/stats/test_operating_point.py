@@ -45,7 +45,7 @@ def test_rate_intervals_count_patients_and_have_width():
     assert once["specificity"] == pytest.approx((0.7, 0.61, 0.79), abs=0.015)
     assert once["sensitivity"] == pytest.approx((1, 0.9638, 1), abs=1e-4)
     copied = scored(np.tile(truth, 4), np.tile(truth, 4), np.tile(np.arange(200), 4))
-    assert rate_intervals([copied], [np.tile(decision, 4)], replicates=2000, seed=0) == once
+    assert rate_intervals([copied], [np.tile(decision, 4)], replicates=2000, seed=0)["f1"] == once["f1"]
 
 
 def test_holm():

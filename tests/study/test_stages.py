@@ -68,6 +68,14 @@ def test_one_renamed_mirrored_film_takes_its_whole_patient_out_of_the_stage(run,
     assert list(results.exclusions["patient"]) == ["OTHER000"] * 2
 
 
+def test_a_film_that_the_target_leaves_out_still_links_its_patient(run, cohort, _others):
+    target = cohort.assign(split=["test"] * 20 + ["train"] * 60)
+    target.loc[2, "label"] = "negative"
+    source = _others.assign(path=[target["path"][2], *_others["path"][1:]])
+    settings = {"exclude.negatives_of_recalled_patients": True, "tasks.malignancy.negative": ["benign", "negative"]}
+    assert "OTHER000" not in set(run(settings, source=source, target=target, dry_run=True).stage_splits["patient"])
+
+
 @needs_data
 def test_the_three_women_with_two_names(run, tmp_path):
     target = pd.read_csv(DATA / "cbis-mass/images.csv")

@@ -33,6 +33,22 @@ def test_truth_and_score_are_enough_and_no_threshold_is_made_up(tmp_path):
     assert metric(results, "auc")["value"].item() == pytest.approx(roc_auc_score(table["truth"], table["score"]))
     assert set(results.metrics["metric"]) == {"auc", "patients", "rows"}
     assert "each row counts as a patient" in results.answer
+    assert results.exclusions.empty and "left out" not in results.answer
+
+
+def test_a_strategy_called_mean_is_no_footer_and_a_subgroup_no_patient(tmp_path):
+    table = pd.concat([scores().assign(strategy="a"), scores(1).assign(strategy="mean")]).assign(patient_group="x")
+    results = mammolab.evaluate(table[["strategy", *table.columns.drop("strategy")]], out=tmp_path)
+    assert list(metric(results, "patients")["value"]) == [60, 60]
+
+
+def test_a_row_that_lacks_a_class_score_is_left_out(tmp_path):
+    truth = np.arange(40) % 4
+    table = pd.DataFrame(np.eye(4)[truth], columns=[f"score_{name}" for name in "abcd"])
+    table = table.assign(truth=np.array(list("abcd"))[truth], score=0.5)
+    table.loc[1:3, "score_a"] = np.nan
+    results = mammolab.evaluate(table, out=tmp_path)
+    assert metric(results, "auc")["value"].item() == 1 and len(results.exclusions) == 3
 
 
 @pytest.mark.parametrize("key", ["id", "path"])

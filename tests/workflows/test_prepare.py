@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from dicoms import FILMS, write_dicom
 from PIL import Image
 from support import command
@@ -7,6 +8,7 @@ from support import command
 import mammolab
 from mammolab.imaging import cache
 from mammolab.imaging.pipeline import Input
+from mammolab.settings.errors import OutputError
 from mammolab.settings.preprocessing import Preprocessing
 
 
@@ -42,3 +44,5 @@ def test_a_second_prepare_leaves_no_stale_picture(cohort, tmp_path):
     rows = mammolab.prepare(cohort[:2], size=32, settings={"bits": 8}, out=tmp_path).rows
     assert sorted(map(str, (tmp_path / "images").iterdir())) == sorted(rows["path"])
     assert Image.open(rows["path"][0]).mode == "L"
+    with pytest.raises(OutputError, match="own images"):
+        mammolab.prepare(tmp_path / "prepared.csv", out=tmp_path)

@@ -8,6 +8,9 @@ from support import DATA, needs_data, write_study
 
 import mammolab
 from mammolab.settings.errors import OutputError, TableError, TrainingError
+from mammolab.settings.study_file import read_study
+from mammolab.study.pictures import batch_gallery
+from mammolab.study.plan import plan_study
 from mammolab.training import loop
 
 REQUIRED = {
@@ -105,6 +108,7 @@ def changed(column, row, value):
         (changed("x", 3, 9000), "row 5: .*box lies outside"),
         (changed("x", 3, ""), "row 5: a box needs all of"),
         (changed("x", 3, "1.063"), "row 5: a point in the box may mark thousands"),
+        (lambda rows: rows.assign(**rows[["x", "y", "width", "height"]][2:]), "row 2: it has no box, though"),
         (changed("side", 3, "both"), 'row 5: side is "both"'),
         (
             lambda rows: rows.rename(columns={"patient": "patients"}),
@@ -179,7 +183,7 @@ def with_twin(cohort, tmp_path):
 def test_one_image_under_two_ids_is_never_on_two_sides(cohort, tmp_path):
     study = write_study(tmp_path, with_twin(cohort, tmp_path))
     splits = mammolab.run(study, out=tmp_path / "run", settings={"split.runs": 3}, dry_run=True).splits
-    assert splits["patient_group"].nunique() == 40
+    assert splits["linked_patient"].nunique() == 40
     assert (splits[splits["patient"].isin(["twin", "SECRET000"])].groupby("run")["split"].nunique() == 1).all()
 
 
@@ -199,3 +203,13 @@ def test_whole_images_with_proxy_labels_and_a_folder_to_score(cohort, tmp_path):
     scored = mammolab.load_model(tmp_path / "run/models/plain/malignancy").predict(tmp_path / "new")
     assert scored[["patient", "side", "problem"]].to_numpy().tolist() == [["7", "R", ""], ["p", "", "spot view"]]
     assert list(scored["score"].isna()) == [False, True]
+
+
+def test_a_film_whose_mask_fails_is_black_in_the_report(cohort, tmp_path):
+    for row, path in cohort["path"].items():
+        pixels = np.asarray(Image.open(path))
+        cohort.loc[row, "path"] = str(tmp_path / f"{row}.png")
+        Image.fromarray(np.where(pixels == 0, 255, pixels).astype(np.uint8)).save(cohort.loc[row, "path"])
+    study = write_study(tmp_path, cohort.drop(columns=["x", "y", "width", "height"]))
+    plan = plan_study(read_study(study, data={}, settings={"preprocessing.region": "lesion"}), tmp_path / "jobs")
+    assert not any(picture.pixels.any() for picture in batch_gallery(plan).pictures)

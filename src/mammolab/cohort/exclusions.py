@@ -10,7 +10,8 @@ COLUMNS = ["cohort", "strategy", "task", "run", "id", "path", "patient", "reason
 
 def excluded(rows: pd.DataFrame, reason: str | pd.Series, **context: object) -> pd.DataFrame:
     """A reason goes into reports, so it names no patient or file; that is for `detail`."""
-    return rows.reindex(columns=["id", "path", "patient"]).assign(reason=reason, **context)
+    # An empty frame adopts the index of a Series that is assigned to it, hence the cut.
+    return rows.reindex(columns=["id", "path", "patient"]).assign(reason=reason, **context).iloc[: len(rows)]
 
 
 def exclusion_table(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:

@@ -64,6 +64,7 @@ _SPECIAL_VIEWS = {
     "magnification view": re.compile(r"\bmag(\b|nif)|\b[lr]? ?m(cc|mlo?|lm)\b"),
     "implant-displaced view": re.compile(r"implant.?displ|eklund|(cc|mlo?|lm) ?id\b"),
 }
+_OTHER_VIEW = re.compile(rf"\b[lr] ?({'|'.join(OTHER_VIEWS).lower()})\b")
 _SIDE_AND_VIEW = re.compile(r"(?<![a-z])(?:(left|right|l|r)[ _.-]*(cc|mlo)|(cc|mlo)[ _.-]+(left|right|l|r))(?![a-z])")
 
 
@@ -92,7 +93,9 @@ def _header(path: Path) -> dict[str, str]:
 
 def _dicom_header(dataset: Dataset, path: Path) -> dict[str, str]:
     record = {name: text(dataset, keyword) for name, keyword in _PLAIN_TAGS.items()}
-    named = _named_side_and_view(" ".join([text(dataset, "SeriesDescription"), path.stem, record["patient"]]))
+    named = _named_side_and_view(
+        " ".join([text(dataset, "ViewPosition"), text(dataset, "SeriesDescription"), path.stem, record["patient"]])
+    )
     side = text(dataset, "ImageLaterality") or text(dataset, "Laterality")
     coded = _coded_view(dataset)
     views = [VIEWS.get(squashed(word), "") for word in (text(dataset, "ViewPosition"), *coded[:2])]
@@ -136,6 +139,8 @@ def _why_not_a_screening_view(dataset: Dataset, path: Path, coded: list[str], vi
         return "tomosynthesis, or synthesised from it"
     if modality not in _PROJECTION_MODALITIES:
         return "another modality"
+    if modality != "MG" and not re.search("^$|BREAST|MAMM", text(dataset, "BodyPartExamined").upper()):
+        return "another part of the body"
     if text(dataset, "QualityControlImage").upper() == "YES":
         return "a quality-control image"
     described = ("ViewPosition", "SeriesDescription", "ProtocolName", "PaddleDescription", "BodyPartExamined")
@@ -145,4 +150,5 @@ def _why_not_a_screening_view(dataset: Dataset, path: Path, coded: list[str], vi
     if float(first(dataset, "EstimatedRadiographicMagnificationFactor") or 1) > _MAGNIFIED:
         return "magnification view"
     # Extra views are taken of women who were recalled, so their mere presence gives the label away.
-    return f"not a {' or '.join(SCREENING_VIEWS)} view" if view in OTHER_VIEWS else ""
+    stated = view or text(dataset, "ViewPosition") or _OTHER_VIEW.search(words)
+    return f"not a {' or '.join(SCREENING_VIEWS)} view" if stated and view not in SCREENING_VIEWS else ""

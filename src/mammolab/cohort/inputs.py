@@ -8,11 +8,10 @@ import pandas as pd
 
 from mammolab.cohort.exclusions import exclusion_table
 from mammolab.cohort.table import Cohort, read_cohort
+from mammolab.files.tables import TABLE_SUFFIXES
 from mammolab.settings.errors import TableError
 
 Inputs: TypeAlias = str | Path | Sequence[str | Path] | pd.DataFrame
-
-_TABLES = {".csv", ".tsv", ".txt", ".xlsx", ".xls"}
 
 
 def cohort_of(inputs: Inputs) -> tuple[Cohort, pd.Series]:
@@ -21,7 +20,7 @@ def cohort_of(inputs: Inputs) -> tuple[Cohort, pd.Series]:
         raise TableError(f"{inputs}: no such file or folder.")
     if isinstance(inputs, pd.DataFrame):
         cohort = read_cohort(inputs)
-    elif isinstance(inputs, str | Path) and Path(inputs).suffix.lower() in _TABLES:
+    elif isinstance(inputs, str | Path) and Path(inputs).suffix.lower() in TABLE_SUFFIXES:
         cohort = read_cohort(Path(inputs))
     else:
         return _of_files([Path(path).resolve() for path in ([inputs] if isinstance(inputs, str | Path) else inputs)])

@@ -69,6 +69,7 @@ class _ImageIndex:
         ids = {name: comparable_ids(images[name]) for name in ("patient", "accession", "study")}
         self._images = images.assign(**ids).to_dict("records")
         self._by: dict[tuple[str, str], list[int]] = defaultdict(list)
+        self._has_folders = len({tuple(_names(path)[:-1]) for path in images["path"]}) > 1
         for number, image in enumerate(self._images):
             names = {_names(image["path"])[-1], image["instance"]}
             for role, values in (
@@ -92,14 +93,15 @@ class _ImageIndex:
         return [number for number in numbers if _fits(self._images[number], key, unknown_fits=False)]
 
     def _has_path(self, number: int, names: list[str]) -> bool:
-        """The table's path may start elsewhere, so the file fits unless another fits further back."""
+        """The table's path may start elsewhere, so the file that fits furthest back is the one."""
 
         def shared(candidate: int) -> int:
             pairs = zip(_names(self._images[candidate]["path"])[::-1], names[::-1], strict=False)
             return next((depth for depth, (ours, theirs) in enumerate(pairs) if ours != theirs), len(names))
 
-        candidates = self._by["image", names[-1]]
-        return len(candidates) == 1 or len(names) == 1 or shared(number) == max(map(shared, candidates))
+        # Where files lie in several folders, the folder is part of the name.
+        least = 2 if self._has_folders else 1
+        return len(names) == 1 or least <= shared(number) == max(map(shared, self._by["image", names[-1]]))
 
 
 def _names(path: str) -> list[str]:

@@ -53,7 +53,7 @@ class Outcomes:
 
 def read_outcomes(path: Path, chosen: Mapping[str, str], mapping: Mapping[str, str]) -> Outcomes:
     usual = [name for tiers in _NAMES.values() for tier in tiers for name in tier.split()]
-    table = read_table(path, expected=[*usual, *chosen.values()])
+    table = read_table(path, expected={*usual, *chosen.values()} - {"malignant", "cancer", "breast"})  # values too
     columns = _roles(table, chosen)
     keys = pd.DataFrame(
         {role: table.cells[columns[role]] if role in columns else "" for role in KEYS}, table.cells.index
@@ -71,7 +71,9 @@ def read_outcomes(path: Path, chosen: Mapping[str, str], mapping: Mapping[str, s
             lambda row, column=columns[role]: f'a spreadsheet has rounded the id "{row[column]}". Export it as text.',  # type: ignore[misc]
         )
     values = table.cells.drop(columns=list(columns.values()))
-    values = values.rename(columns={name: f"outcome_{name}" for name in ("id", "path", "mask", "label", *KEYS)})
+    values = values.rename(
+        columns={name: f"outcome_{name}" for name in ("id", "source", "path", "mask", "label", *KEYS)}
+    )
     values["label"] = as_labels(table.cells[columns["label"]], mapping, table.name)
     if set(BOX) <= set(values):
         values[BOX] = read_boxes(table)

@@ -38,7 +38,7 @@ def read_cohort(source: Path | pd.DataFrame) -> Cohort:
     else:
         table, folder = read_table(source, expected=COLUMNS), source.resolve().parent
     table.require("path", "patient")
-    rows = table.cells.copy()
+    rows = table.cells.rename(columns={"linked_patient": "cohort_linked_patient"})
     table.filled("patient")
     written = table.filled("path").str.replace("\\", "/")
     rows["path"] = [os.path.normpath(folder / path) for path in written]

@@ -1,7 +1,7 @@
 """Anyone's files of scores, as one table in the form of predictions.csv."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
@@ -16,7 +16,7 @@ from mammolab.settings.errors import TableError
 Source: TypeAlias = str | Path | pd.DataFrame
 
 _NUMBERS = ("threshold", "breast_threshold", "training_patients")
-_OF_THE_PATIENT = ("patient", "source", "patient_group", "exam", "side")
+_OF_THE_PATIENT = ("patient", "source", "linked_patient", "exam", "side")
 _KNOWN = ("truth", "score", "decision", "id", "path", "strategy", "task", "run", "label", *_OF_THE_PATIENT)
 _BINARY = {
     **dict.fromkeys(("0", "false", "no", "negative", "benign"), 0),
@@ -36,8 +36,8 @@ def read_predictions(sources: Sequence[Source]) -> Predictions:
     tables = [
         table_of(source, f"table-{number}")
         if isinstance(source, pd.DataFrame)
-        else replace(read_table(Path(source), expected=_KNOWN), name=name)
-        for number, (source, name) in enumerate(zip(sources, _names(sources), strict=True), start=1)
+        else read_table(Path(source), expected=_KNOWN)
+        for number, source in enumerate(sources, start=1)
     ]
     frames = [_parsed(table) for table in tables]
     _name_strategies(tables, frames)
@@ -56,12 +56,6 @@ def read_predictions(sources: Sequence[Source]) -> Predictions:
     return Predictions(table[reason == ""], exclusion_table([exclusions]), notes)
 
 
-def _names(sources: Sequence[Source]) -> list[str]:
-    paths = [Path(source).absolute() if isinstance(source, str | Path) else Path() for source in sources]
-    names = [path.name for path in paths]
-    return [f"{path.parent.name}/{path.name}" if names.count(path.name) > 1 else path.name for path in paths]
-
-
 def _parsed(table: Table) -> pd.DataFrame:
     cells = table.cells
     by_class = [name for name in cells if name.startswith("score_")]
@@ -76,9 +70,13 @@ def _parsed(table: Table) -> pd.DataFrame:
         rows["label"] = rows["label"].str.lower()
     if "level" not in rows and "width" in cells and (cells["width"] != "").any():
         rows["level"] = "lesion"
-    binary = rows["score"].notna()
-    many = ~binary & (rows[by_class].notna().sum(axis=1) > 2)
-    truth = cells["truth"].str.lower()
+    truth, task = cells["truth"].str.lower(), cells.get("task", pd.Series("", cells.index))
+    given = rows[by_class].notna()
+    of_task = given.groupby(task).transform("any")
+    # A task has many classes if its truths name them, whatever other score it carries.
+    by_classes = (of_task.sum(axis=1) > 2) & ("score_" + truth).isin(by_class).groupby(task).transform("any")
+    rows["score"] = rows["score"].mask(by_classes)
+    binary, many = rows["score"].notna(), by_classes & (given == of_task).all(axis=1)
     known = pd.Series(False, rows.index)
     for column in by_class:
         known |= (truth == column.removeprefix("score_")) & rows[column].notna()
@@ -113,7 +111,7 @@ def _name_strategies(tables: list[Table], frames: list[pd.DataFrame]) -> None:
     """By the strategy column, else by the file; by both where files use the same names."""
     own = [set(table.filled("strategy")) if "strategy" in table.cells else set() for table in tables]
     clash = sum(map(len, own)) > len(set().union(*own))
-    stems = [str(Path(table.name).with_suffix("").as_posix()) for table in tables]
+    stems = [Path(table.name).stem for table in tables]
     for number, (stem, frame) in enumerate(zip(stems, frames, strict=True)):
         name = f"{stem}-{number + 1}" if stems.count(stem) > 1 else stem
         frame["strategy"] = (f"{name}/" * clash + frame["strategy"]) if "strategy" in frame else name
@@ -179,5 +177,5 @@ def _identify_patients(table: pd.DataFrame) -> list[str]:
             "There is no patient column, so each row counts as a patient. "
             "If patients have several rows, the intervals are too narrow."
         )
-    table["patient_group"] = table["patient_group"].where(table["patient_group"] != "", patient_keys(table))
+    table["linked_patient"] = table["linked_patient"].where(table["linked_patient"] != "", patient_keys(table))
     return notes

@@ -69,7 +69,7 @@ def score_sets(predictions: pd.DataFrame) -> list[ScoreSet]:
 
 def _numbered(table: pd.DataFrame) -> tuple[tuple[str, ...], pd.DataFrame]:
     rows = table.reindex(columns=["run", "id", "threshold", "training_patients"]).rename(columns={"id": "key"})
-    rows["patient"] = table["patient_group"] if "patient_group" in table else patient_keys(table)
+    rows["patient"] = table["linked_patient"] if "linked_patient" in table else patient_keys(table)
     if "score" in table and table["score"].notna().any():
         decision = table["decision"].astype(float) if "decision" in table else np.nan
         rows = rows.assign(truth=table["truth"].astype(int), decision=decision)

@@ -17,9 +17,10 @@ from mammolab.progress import say
 from mammolab.settings.errors import TableError, did_you_mean, some
 
 _SPREADSHEETS = {".xlsx", ".xlsm", ".xls", ".ods"}
+TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".gz", *_SPREADSHEETS}
 _SEPARATORS = ",;\t|"
 _ROWS_SEARCHED_FOR_HEADER = 30
-_SUMMARY_WORD = re.compile(r"(grand )?(totals?|sum|count|mean|average)\b[^/\\_]*", re.IGNORECASE)
+_SUMMARY_WORD = re.compile(r"(grand )?(totals?|sum|count|mean|average)([: ].*)?", re.IGNORECASE)
 _MISSING_NUMBER = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 
 
@@ -87,7 +88,11 @@ def read_table(path: Path, *, expected: Collection[str]) -> Table:
         return max(map(likeness, rows[:_ROWS_SEARCHED_FOR_HEADER]), default=(0, 0))
 
     if path.suffix.lower() in _SPREADSHEETS:
-        rows = max(_sheets(path), key=best_likeness)
+        sheets = _sheets(path)
+        rows = max(sheets.values(), key=best_likeness)
+        alike = [name for name, sheet in sheets.items() if best_likeness(sheet)[0] == best_likeness(rows)[0] > 0]
+        if len(alike) > 1:
+            raise TableError(f"{path.name}: the sheets {some(alike)} all look like the table. Put all its rows on one.")
     else:
         text = _text(path)
         top = text[:100_000]
@@ -123,7 +128,7 @@ def _split(text: str, separator: str, path: Path) -> list[list[str]]:
         raise TableError(f"{path.name} is not a valid table ({error}); look for an unclosed quote.") from None
 
 
-def _sheets(path: Path) -> list[list[list[str]]]:
+def _sheets(path: Path) -> dict[str, list[list[str]]]:
     import python_calamine
 
     def text(cell: object) -> str:
@@ -137,7 +142,10 @@ def _sheets(path: Path) -> list[list[list[str]]]:
         ]
     except python_calamine.CalamineError as error:
         raise TableError(f"{path.name} cannot be read as a spreadsheet: {error}") from None
-    return [[[text(cell) for cell in row] for row in sheet] for sheet in sheets]
+    return {
+        name: [[text(cell) for cell in row] for row in sheet]
+        for name, sheet in zip(book.sheet_names, sheets, strict=True)
+    }
 
 
 def _tidied(name: str, rows: list[list[str]], header: int) -> Table:
@@ -149,7 +157,8 @@ def _tidied(name: str, rows: list[list[str]], header: int) -> Table:
         cells = [cell.strip() for cell in row]
         if any(cells) and row != rows[header]:
             body[number] = cells + [""] * (len(columns) - len(cells))
-    while body and _is_footer(body[last := next(reversed(body))]):
+    openings = Counter(next(filter(None, cells)) for cells in body.values())
+    while body and _is_footer(body[last := next(reversed(body))], openings):
         say(f"{name}, row {last}: read as a footer, not as data.")
         del body[last]
     for number, cells in body.items():
@@ -164,7 +173,7 @@ def _tidied(name: str, rows: list[list[str]], header: int) -> Table:
     return Table(name, frame[[column for column in columns if column]])
 
 
-def _is_footer(cells: list[str]) -> bool:
+def _is_footer(cells: list[str], openings: Counter[str]) -> bool:
     filled = [cell for cell in cells if cell]
     prose = len(filled) == 1 and len(cells) > 1 and " " in filled[0]
-    return prose or bool(_SUMMARY_WORD.fullmatch(filled[0]))
+    return prose or (openings[filled[0]] == 1 and bool(_SUMMARY_WORD.fullmatch(filled[0])))

@@ -25,7 +25,9 @@ def tone_table(image: np.ndarray, *, bits: int, equalise: bool) -> np.ndarray:
     As in OpenCV's `equalizeHist`, the darkest value stays black and takes no part, so neither does padding.
     """
     step = _TO_8_BITS if bits == 8 else 1
-    levels = np.rint(np.arange(WHITE + 1) / step).astype(int)
+    # Equalising ignores scale, so 12-bit values in a 16-bit file are rounded to their own top 8 bits.
+    unused = 16 - int(image.max()).bit_length() if equalise and bits == 8 else 0
+    levels = np.rint((np.arange(WHITE + 1) << unused).clip(max=WHITE) / step).astype(int)
     if equalise:
         counts = np.bincount(levels, cv2.calcHist([image], [0], None, [WHITE + 1], [0, WHITE + 1]).ravel())
         counts[np.flatnonzero(counts)[0]] = 0

@@ -27,6 +27,8 @@ class Description(Record):
     run: int
     lineage: tuple[str, ...]
     leaky: bool
+    seen_is_complete: bool
+    """False if it started from an earlier model whose patients were unknown."""
     task: Task
     level: Literal["lesion", "image", "breast"]
     recipe: Recipe

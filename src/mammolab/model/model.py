@@ -104,4 +104,4 @@ class Model:
                 f"{seen.sum()} of {len(seen)} rows are of patients whom the model has seen; evaluate leaves "
                 "them out. If other women merely have the same ids, give this cohort a source column."
             )
-        return seen.map({True: "yes", False: "no"})
+        return seen.map({True: "yes", False: "no" if self.description.seen_is_complete else "unchecked"})

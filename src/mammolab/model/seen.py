@@ -39,7 +39,7 @@ class Seen:
         if len(entries):
             pairs = matching_pairs(np.stack([entry.fingerprint() for entry in entries]), self.fingerprints)
             seen[entries.index[[row for row, _ in pairs]]] = True
-        return seen.groupby(rows.get("patient_group", patient_keys(rows))).transform("any")
+        return seen.groupby(rows.get("linked_patient", patient_keys(rows))).transform("any")
 
 
 def write_seen(folder: Path, by_run: dict[int, list[Seen]]) -> str:

@@ -51,9 +51,9 @@ class Classifier(nn.Module):
             layer.eval()
         return self
 
-    def start_from(self, weights: Path, source: object = None) -> None:
+    def start_from(self, weights: Path) -> None:
         """Take everything but the head, which starts anew from torch's random state."""
-        load_all_but_head(self.body, read_weights(weights), source or weights)
+        load_all_but_head(self.body, read_weights(weights), weights)
         for name in head_names(self.body):
             for parameter in self.body.get_submodule(name).parameters():
                 nn.init.normal_(parameter, std=0.01) if parameter.ndim > 1 else nn.init.zeros_(parameter)

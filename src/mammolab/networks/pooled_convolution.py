@@ -17,6 +17,7 @@ from torch.nn import functional
 # The forward pass convolves only as many images as will still be in the CPU's cache when they are pooled.
 _CACHE_BYTES = 8 << 20
 _BLOCK = 64
+"""The floats that the backward pass sums in registers at once."""
 _SAME_WIDTH_INTEGER = {torch.bfloat16: torch.int16, torch.float32: torch.int32}
 
 
@@ -149,8 +150,7 @@ def _compiled_value(bits: Any) -> Any:
     return value
 
 
-@numba.extending.intrinsic
-def _add_blocks(
+def _typed_add_blocks(
     typing: Any, total: Any, at: Any, source: Any, offset: Any, starts: Any, factors: Any, first: Any, last: Any
 ) -> Any:
     """total[at:][:_BLOCK] += factors[n] * source[starts[n] + offset:][:_BLOCK], for n in range(first, last).
@@ -185,6 +185,9 @@ def _add_blocks(
     return numba.void(total, index, source, index, starts, factors, index, index), generate
 
 
+_add_blocks: Any = numba.extending.intrinsic(_typed_add_blocks)
+
+
 @numba.njit(parallel=True, cache=True)
 def _for_weights(
     winners: np.ndarray,
@@ -213,9 +216,9 @@ def _for_weights(
         ends = np.zeros(outputs, np.int64)
         for image in range(worker, count, len(strips)):
             pixels, places, upstream = images[image].ravel(), winners[image].ravel(), gradient[image].ravel()
-            for window in range(np.uint64(0), np.uint64(len(places)), np.uint64(outputs)):
+            for first in range(np.uint64(0), np.uint64(len(places)), np.uint64(outputs)):
                 for output in range(np.uint64(outputs)):
-                    bias[output] += _value(upstream[window + output]) * np.float32(places[window + output] != 0)
+                    bias[output] += _value(upstream[first + output]) * np.float32(places[first + output] != 0)
             for column in range(columns):
                 for across in range(pool):
                     at, origin = np.uint64(across * height * width), np.uint64((column * pool + across) * inputs)

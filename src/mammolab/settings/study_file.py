@@ -13,7 +13,6 @@ from mammolab.settings.strategy import is_path
 from mammolab.settings.study import Study
 
 _PLAIN_WORDS = {
-    "missing": "is required",
     "tuple_type": "should be a list in square brackets",
     "model_type": "should be a table",
     "dict_type": "should be a table",
@@ -72,7 +71,7 @@ def explain(error: ValidationError, file: str) -> str:
         if fault["type"] == "value_error":
             cause = str(fault["ctx"]["error"])
         elif fault["type"] == "missing":
-            cause = _PLAIN_WORDS["missing"]
+            cause = "is required"
         else:
             cause = f"{_PLAIN_WORDS.get(fault['type'], fault['msg'])}, but is {fault['input']!r}"
         lines.append(f"{file}{', ' + place if place else ''}: {cause}")
@@ -102,4 +101,5 @@ def _anchor_paths(document: dict[str, Any], folder: Path) -> None:
     places += [(table(strategy), "weights") for strategy in table(document.get("strategies")).values()]
     for owner, key in places:
         if isinstance(file := owner.get(key), str | Path) and is_path(str(file)):
-            owner[key] = str((folder / Path(str(file).replace("\\", "/")).expanduser()).resolve())
+            path = folder / Path(str(file).replace("\\", "/")).expanduser()
+            owner[key] = str(path.parent.resolve() / path.name)  # a link keeps its name, which tells its format

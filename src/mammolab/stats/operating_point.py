@@ -1,5 +1,6 @@
 """Thresholds, and how the decisions at a threshold perform."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -61,8 +62,8 @@ def rate_intervals(
     observed, estimates = rates(counts.sum(0)), {}
     for name, values in rates(drawn).items():
         value = float(observed[name].mean())
-        if np.isnan(value):
-            estimates[name] = Estimate(value, value, value)
+        if np.isnan(value) or name == "f2_all_positive":  # which follows from the prevalence alone
+            estimates[name] = Estimate(value, math.nan, math.nan)
             continue
         low, high = np.nanquantile(values.mean(1), [ALPHA / 2, 1 - ALPHA / 2])
         if high - low < 1e-12:

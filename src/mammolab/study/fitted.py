@@ -48,6 +48,7 @@ def save(plan: Plan, fitted: Fitted, folder: Path, seen_digest: str) -> None:
         run=fit.run,
         lineage=lineage(plan.study, fit.strategy),
         leaky=plan.study.split.by == "image",
+        seen_is_complete=not plan.origins[fit.strategy].is_unchecked,
         task=plan.study.tasks[fit.task],
         level=fit.level,
         recipe=fit.job.recipe,
@@ -87,7 +88,7 @@ def _scores_file(fit: Fit) -> Path:
 
 def _table(plan: Plan, fit: Fit, split: str, scores: np.ndarray) -> pd.DataFrame:
     table = with_scores(fit.rows[split], scores, plan.study.tasks[fit.task]).sort_index()
-    trained = fit.rows["train"]["patient_group"].nunique()
+    trained = fit.rows["train"]["linked_patient"].nunique()
     table = table.assign(**fit.place, level=fit.level, split=split, training_patients=trained)
     if "label" in table:
         table["breast_label"] = plan.target.breast_labels

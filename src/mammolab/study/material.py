@@ -23,7 +23,7 @@ class Material:
     name: str
     cohort: Cohort
     """The rows that can be used, sorted so that the order of the file changes nothing. Once linked, they
-    have `patient_group`, and a `split` only if the cohort gave one."""
+    have `linked_patient`, and a `split` only if the cohort gave one."""
     pixels: dict[Preprocessing, pd.Series]
     """The cache entry of each row that was opened."""
     exclusions: tuple[pd.DataFrame, ...] = ()
@@ -46,7 +46,7 @@ class Material:
     def without(self, rows: pd.Series, reason: str, detail: str | pd.Series = "") -> "Material":
         gone = self.rows[rows]
         pixels = {settings: entries.drop(gone.index, errors="ignore") for settings, entries in self.pixels.items()}
-        listed = excluded(gone, reason, cohort=self.name, detail=detail) if len(gone) else gone
+        listed = excluded(gone, reason, cohort=self.name, detail=detail)
         return Material(self.name, self.cohort.only(~rows), pixels, (*self.exclusions, listed))
 
     def doubtful_masks(self) -> pd.DataFrame:
@@ -62,13 +62,25 @@ def load_materials(study: Study) -> dict[str, Material]:
     groups = link_patients({material.name: (material.rows, material.entries) for material in materials})
     linked = {}
     for material in materials:
-        rows = material.rows.assign(patient_group=groups[material.name])
+        rows = material.rows.assign(linked_patient=groups[material.name])
         material = replace(material, cohort=replace(material.cohort, cells=rows))
-        if "split" in rows and study.split.by == "patient":
-            leaking = leaks_through_images(rows["split"], rows["patient_group"])
-            material = material.without(leaking, "she shares an image with a held-out patient")
-        linked[material.name] = material
+        linked[material.name] = _narrowed(study, material)
     return linked
+
+
+def _narrowed(study: Study, material: Material) -> Material:
+    """Only after linking, since an image that is left out may be the one that shows two ids to be one woman."""
+    if "split" in material.rows and study.split.by == "patient":
+        leaking = leaks_through_images(material.rows["split"], material.rows["linked_patient"])
+        material = material.without(leaking, "she shares an image with a held-out patient")
+    rows = material.rows
+    if material.name != TARGET and "split" in rows:
+        return material.without(rows["split"] == "test", "it is in this cohort's own test split")
+    if material.name == TARGET and study.exclude.negatives_of_recalled_patients:
+        material.cohort.require("label")
+        recalled = rows["label"].isin(["malignant", "recalled-benign"]).groupby(rows["linked_patient"]).transform("any")
+        return material.without(recalled & (rows["label"] == "negative"), "a negative image of a woman with a finding")
+    return material
 
 
 def _checked(study: Study, name: str) -> Material:
@@ -77,27 +89,28 @@ def _checked(study: Study, name: str) -> Material:
     tasks: list[Task] = [*(study.tasks.values() if name == TARGET else ()), *stages]
     check_labels(cohort, tasks)
     rows = cohort.cells
+    region_is_auto = _preprocessings(study, name, has_boxes=True) != _preprocessings(study, name, has_boxes=False)
+    if cohort.has_boxes and region_is_auto:
+        cohort.refuse(
+            rows["x"].isna(),
+            lambda _: (
+                "it has no box, though other rows do, and the framing alone could give the label away. Remove "
+                'the boxes or these rows; or set preprocessing.region = "lesion" if they are ready-cut crops.'
+            ),
+        )
     units = patient_keys(rows) if study.split.by == "patient" else rows["path"]
     if given_splits(cohort, units) is None:
         rows = rows.drop(columns="split", errors="ignore")
-    material = Material(name, replace(cohort, cells=rows.sort_values("id")), {})
-    if name != TARGET and "split" in rows:
-        return material.without(material.rows["split"] == "test", "it is in this cohort's own test split")
-    if name == TARGET and study.exclude.negatives_of_recalled_patients:
-        cohort.require("label")
-        labels = material.rows["label"]
-        recalled = labels.isin(["malignant", "recalled-benign"]).groupby(patient_keys(material.rows)).transform("any")
-        return material.without(recalled & (labels == "negative"), "a negative image of a woman with a finding")
-    return material
+    return Material(name, replace(cohort, cells=rows.sort_values("id")), {})
 
 
 def _prepared(study: Study, material: Material) -> Material:
     cohort, name = material.cohort, material.name
-    closed = not study.evaluation.test and "split" in cohort.cells
+    closed = name == TARGET and not study.evaluation.test and "split" in cohort.cells
     opened = cohort.only(cohort.cells["split"] != "test") if closed else cohort
     pixels = {
         settings: pd.Series(prepare_all(opened.inputs(), settings), opened.cells.index, dtype=object)
-        for settings in _preprocessings(study, name, cohort.has_boxes)
+        for settings in _preprocessings(study, name, has_boxes=cohort.has_boxes)
     }
     problems = pd.Series("", cohort.cells.index)
     for entries in pixels.values():
@@ -114,7 +127,7 @@ def _prepared(study: Study, material: Material) -> Material:
     return replace(material, pixels=pixels).without(unreadable, "unreadable", problems)
 
 
-def _preprocessings(study: Study, cohort: str, has_boxes: bool) -> Iterable[Preprocessing]:
+def _preprocessings(study: Study, cohort: str, *, has_boxes: bool) -> Iterable[Preprocessing]:
     return dict.fromkeys(
         study.recipe(name, stage, has_boxes=has_boxes).preprocessing
         for name, strategy in study.strategies.items()

@@ -5,6 +5,7 @@ import pandas as pd
 
 from mammolab.imaging.grey import as_float
 from mammolab.imaging.mask_review import doubts
+from mammolab.imaging.pipeline import Prepared
 from mammolab.report.findings import Gallery, Picture
 from mammolab.settings.training import Augmentation
 from mammolab.study.plan import Fit, Plan
@@ -48,8 +49,15 @@ def case_galleries(plan: Plan, fit: Fit, predictions: pd.DataFrame) -> list[Gall
 def _pixels(fit: Fit, rows: pd.DataFrame) -> np.ndarray:
     """Always masked, since a film's label can hold a name and reports are sent to others."""
     prepared = [sample[0].whole() for sample in fit.samples[rows.index]]
-    if fit.job.recipe.preprocessing.region == "lesion":
-        return as_float(np.stack([one.pixels * one.mask for one in prepared]))
-    # A mask that has failed may not hide the label, so its image stays black.
-    trusted = [not (one.doubts or doubts(one.thumbnail / np.float32(255), one.thumbnail_mask)) for one in prepared]
-    return as_float(np.stack([one.pixels * (one.mask & shown) for one, shown in zip(prepared, trusted, strict=True)]))
+    is_lesion = fit.job.recipe.preprocessing.region == "lesion"
+    boxed = rows["x"].notna() if "x" in rows else [False] * len(rows)
+    shown = [(is_lesion and box) or _hides_labels(one, is_lesion) for one, box in zip(prepared, boxed, strict=True)]
+    return as_float(np.stack([one.pixels * (one.mask & safe) for one, safe in zip(prepared, shown, strict=True)]))
+
+
+def _hides_labels(prepared: Prepared, is_crop: bool) -> bool:
+    """Whether the mask can be trusted. A crop's covers everything, but never a flat background."""
+    if is_crop:
+        inside = prepared.thumbnail[prepared.thumbnail_mask]
+        return bool(np.bincount(inside, minlength=1).max() < 0.2 * inside.size)
+    return not (prepared.doubts or doubts(prepared.thumbnail / np.float32(255), prepared.thumbnail_mask))

@@ -68,10 +68,13 @@ def plan_study(study: Study, store: Path, folders: tuple[Path, ...] = ()) -> Pla
     """A user's own networks are looked for in `folders`."""
     given: dict[Path, GivenWeights] = {}
     origins = {name: origin_of(study, name, list(folders), given) for name in study.strategies}
+    for name, origin in origins.items():
+        if origin.weights and origin.weights.weights.is_relative_to(store.resolve().with_name("models")):
+            raise StudyError(f"strategies.{name}.weights: this run would replace that model. Choose another --out.")
     materials = load_materials(study)
     target, rows = materials[TARGET], materials[TARGET].rows
     severity = severity_of(rows, study.tasks.values())
-    units = rows["patient_group" if study.split.by == "patient" else "path"]
+    units = rows["linked_patient" if study.split.by == "patient" else "path"]
     splits = dict(enumerate(draw_splits(units, severity, rows.get("split"), study.split, study.seed), start=1))
     plan = Plan(study, materials, origins, splits, _count_patients(study, rows, splits))
     _refuse_small_classes(plan)
@@ -95,7 +98,7 @@ def _plan_strategy(plan: Plan, strategy: str, inputs: Inputs, store: Path) -> No
     level = "breast" if recipe.preprocessing.views != "single" else _row_level(study, target)
     seen = origin.seen.includes(target.rows, target.entries) if origin.seen else pd.Series(False, target.rows.index)
     for run, split in plan.splits.items():
-        held_out = set(target.rows.loc[split != "train", "patient_group"])
+        held_out = set(target.rows.loc[split != "train", "linked_patient"])
         stages = plan_stages(study, strategy, run, origin, plan.materials, held_out, store)
         plan.stages += stages
         plan.exclusions += [listed for stage in stages for listed in stage.exclusions]
@@ -131,7 +134,7 @@ def _count_patients(study: Study, rows: pd.DataFrame, splits: dict[int, pd.Serie
         for run, split in splits.items():
             for part in SPLIT_NAMES:
                 for number, label in enumerate(task.class_names):
-                    patients = rows.loc[(split == part) & (classes == number), "patient_group"]
+                    patients = rows.loc[(split == part) & (classes == number), "linked_patient"]
                     counts.append((name, run, part, label, patients.nunique(), len(patients)))
     return pd.DataFrame(counts, columns=["task", "run", "split", "class", "patients", "rows"])
 
@@ -165,6 +168,6 @@ def _check_networks(plan: Plan) -> None:
 
                 tried.add(kind)
                 try:
-                    check_job(job)
+                    check_job(job, plan.study.compute)
                 except MammolabError as error:
                     raise type(error)(f"strategies.{fit.strategy}: {error}") from None

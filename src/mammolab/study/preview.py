@@ -5,7 +5,7 @@ from collections import Counter
 import pandas as pd
 
 from mammolab.cohort.caveats import caveats
-from mammolab.cohort.vocabulary import patient_keys
+from mammolab.cohort.vocabulary import comparable_ids, patient_keys
 from mammolab.evaluation.results import Results
 from mammolab.study.plan import Plan
 from mammolab.study.records import doubtful_masks
@@ -19,19 +19,25 @@ def plan_cautions(plan: Plan) -> list[str]:
     """What is doubtful about the data, in words that name nobody."""
     rows = plan.target.rows
     said = caveats(rows.assign(leaky=plan.study.split.by == "image"))
+    for name, material in list(plan.materials.items())[1:]:
+        said += [f"In the cohort {name}: {sentence}" for sentence in caveats(material.rows)]
+    if "source" in rows and (twice := (rows.groupby(comparable_ids(rows["patient"]))["source"].nunique() > 1).sum()):
+        said.append(f"{twice:,} patient ids occur under several sources, and count as different women.")
+    if plan.target.cohort.has_boxes and rows["x"].isna().any():
+        said.append("Some rows have boxes and others none. A network can tell them apart by the framing alone.")
     if doubtful := len(doubtful_masks(plan)):
         said.append(
             f"Images with an implausible breast mask, used as they are: {doubtful:,}. "
             "They are listed in doubtful_masks.csv, and mammolab prepare shows them."
         )
     patients = patient_keys(rows)
-    if linked := patients[patients.groupby(rows["patient_group"]).transform("nunique") > 1].nunique():
+    if linked := patients[patients.groupby(rows["linked_patient"]).transform("nunique") > 1].nunique():
         said.append(f"{linked:,} patient ids share an image with another id, and were joined to it as one patient.")
     said += [
         f"{name} starts from an earlier model whose run folder is not at hand, so overlap with the test "
         "patients is unchecked."
         for name, origin in plan.origins.items()
-        if origin.is_earlier_model and not origin.seen
+        if origin.is_unchecked
     ]
     return said + plan.skipped
 

@@ -9,7 +9,7 @@ from mammolab.study.plan import Plan
 from mammolab.study.stages import StageFit
 from mammolab.training.job import Job
 
-_OF_A_ROW = ("id", "path", "source", "patient", "patient_group", "label")
+_OF_A_ROW = ("id", "path", "source", "patient", "linked_patient", "label")
 ALL_TASKS = "all"
 
 
@@ -40,7 +40,7 @@ def label_counts(plan: Plan) -> pd.DataFrame:
     """The pre-training paper's Table 1. A patient counts under her most severe label."""
     rows, tasks = plan.target.rows, plan.study.tasks.values()
     labels = rows["label" if any(task.column == "label" for task in tasks) else next(iter(tasks)).column]
-    worst = severity_of(rows, tasks).groupby(rows["patient_group"]).idxmax()
+    worst = severity_of(rows, tasks).groupby(rows["linked_patient"]).idxmax()
     counts = pd.DataFrame({"patients": labels[worst].value_counts(), "rows": labels.value_counts()})
     return counts.replace(float("nan"), 0).astype(int).rename_axis("label").reset_index()
 
@@ -79,7 +79,7 @@ def seen_by_run(plan: Plan) -> dict[int, list[Seen]]:
             material = plan.materials[stage.stage.data]
             rows = material.rows.loc[material.entries.index]
             of_stage[stage.job.key] = Seen.of(
-                rows[rows["patient_group"].isin(stage.rows["patient_group"])], material.entries
+                rows[rows["linked_patient"].isin(stage.rows["linked_patient"])], material.entries
             )
         return of_stage[stage.job.key]
 

@@ -28,7 +28,8 @@ from mammolab.training.job import GivenWeights, Job
 class Origin:
     weights: GivenWeights | None
     function: Callable | None
-    is_earlier_model: bool = False
+    is_unchecked: bool = False
+    """Whether it is an earlier mammolab model, not all of whose patients are known."""
     seen: Seen | None = None
     """Whom an earlier mammolab model has seen, if its run's folder is at hand."""
 
@@ -59,7 +60,9 @@ def origin_of(study: Study, strategy: str, folders: list[Path], given: dict[Path
     path = find_weights(network if isinstance(network, str) else strategy, weights)
     if not path.is_dir():
         return Origin(given.setdefault(path, GivenWeights(path)), function)
-    return Origin(GivenWeights(path / WEIGHTS), function, True, find_seen(path, read_description(path)))
+    description = read_description(path)
+    seen = find_seen(path, description)
+    return Origin(GivenWeights(path / WEIGHTS), function, not (seen and description.seen_is_complete), seen)
 
 
 def plan_stages(
@@ -82,11 +85,11 @@ def plan_stages(
         inputs = inputs_of(material, recipe.preprocessing, severity, {stage.column})
         rows = inputs.in_task(stage)
         # A stage on the target itself also lacks the test rows that were never opened.
-        held = rows["patient_group"].isin(held_out) | ~rows.index.isin(inputs.samples.index)
+        held = rows["linked_patient"].isin(held_out) | ~rows.index.isin(inputs.samples.index)
         left_out, rows = rows[held], rows[~held]
-        patients = left_out["patient_group"].nunique()
+        patients = left_out["linked_patient"].nunique()
         split = draw_validation(
-            rows["patient_group"], severity[rows.index], rows.get("split"), stage.validation, study.seed
+            rows["linked_patient"], severity[rows.index], rows.get("split"), stage.validation, study.seed
         )
         name = f"{number}-{stage.data}"
         parts = [rows[split == part] for part in ("train", "validation")]

@@ -15,9 +15,9 @@ from mammolab.training.optimiser import make_optimiser
 _ROWS_TIMED = 8
 
 
-def check_job(job: Job) -> None:
-    """Refuses unknown networks and layers, weights that do not fit, and sizes that the network cannot take."""
-    with torch.random.fork_rng(devices=[]):
+def check_job(job: Job, compute: Compute) -> None:
+    """Refuses an absent device, unknown networks and layers, and weights or sizes that do not fit."""
+    with computing_on(compute):
         earlier = job.start
         state = _blank(earlier).body.state_dict() if isinstance(earlier, Job) else None
         classifier = _blank(job)

@@ -7,7 +7,7 @@ from typing import Literal
 import pandas as pd
 
 from mammolab.cohort.exclusions import exclusion_table
-from mammolab.cohort.sources import reader_for
+from mammolab.cohort.sources import classes, hospital, reader_for
 from mammolab.cohort.sources.folder import Folder
 from mammolab.cohort.sources.found import Options
 from mammolab.cohort.summary import left_out, summarise
@@ -48,6 +48,14 @@ def build_cohort(
     reader = reader_for(folder, kind)
     if abnormality != "both" and reader.NAME != "CBIS-DDSM":
         raise StudyError(f"--abnormality is for CBIS-DDSM, but this is {reader.NAME}.")
+    # A public set's reader may be handed its own table; it recognises that by name.
+    unread = table and table.is_file() and not reader.recognises(Folder(table))
+    for_own_tables = columns or spread_labels or unread or (mapping and reader is not classes)
+    if for_own_tables and reader is not hospital:
+        raise StudyError(
+            f"This is {reader.NAME}, which has its own labels; --labels can only say where its tables are. "
+            "To join your own table, add --kind hospital."
+        )
     found = reader.read(folder, Options(rows, abnormality, columns or {}, mapping or {}, spread_labels))
     exclusions = exclusion_table(found.exclusions)[["path", "patient", "reason", "detail"]]
     if found.rows.empty:

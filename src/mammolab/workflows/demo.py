@@ -27,7 +27,7 @@ def demo(out: str | Path = "mammolab-demo", *, overwrite: bool = False) -> Resul
     data = folder / "data"
     _write_phantoms(data / "dicom").to_excel(data / "outcomes.xlsx", index=False, engine="openpyxl")
     cohort = data / "cohort.csv"
-    say(build_cohort(data / "dicom", labels=data / "outcomes.xlsx", out=cohort, overwrite=True).summary)
+    say(build_cohort(data / "dicom", labels=data / "outcomes.xlsx", rows="lesion", out=cohort, overwrite=True).summary)
     say(prepare(cohort, settings=study.preprocessing.model_dump(), out=data / "prepared").summary)
     write_text(data / "study.toml", _STUDY.read_text(encoding="utf-8"))
     return run(data / "study.toml", out=folder)

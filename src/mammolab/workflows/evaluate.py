@@ -95,7 +95,7 @@ def _decided_on(validation: pd.DataFrame, table: pd.DataFrame, rule: str) -> pd.
 
 
 def _overlap(rows: pd.DataFrame, validation: pd.DataFrame) -> bool:
-    shared = rows.merge(validation, on="patient_group")
+    shared = rows.merge(validation, on="linked_patient")
     # Rows without ids are numbered alike in every file, so there only equal scores show a repeat.
     numbered = shared["id_x"].str.fullmatch(r"row \d+") & (shared["patient_x"] == shared["id_x"])
     return bool(len(shared)) and (not numbered.all() or shared["score_x"].equals(shared["score_y"]))

@@ -1,5 +1,6 @@
 """mammolab prepare"""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,7 +21,7 @@ from mammolab.files.parallel import in_threads
 from mammolab.imaging.cache import Cached, prepare_all
 from mammolab.imaging.grey import as_bytes
 from mammolab.report.review import outlined, rows_to_show, write_review
-from mammolab.settings.errors import ImageError, StudyError
+from mammolab.settings.errors import ImageError, OutputError, StudyError
 from mammolab.settings.preprocessing import Preprocessing
 from mammolab.settings.study_file import explain
 from mammolab.workflows.listing import Listing
@@ -47,6 +48,11 @@ def prepare(
         raise StudyError(explain(error, "preprocessing")) from None
     table, folder = read_cohort(cohort if isinstance(cohort, pd.DataFrame) else Path(cohort)), Path(out).resolve()
     preprocessing = wanted.settled(has_boxes=table.has_boxes)
+    written = tuple(f"{folder / name}{os.sep}" for name in _FOLDERS.values())
+    if table.cells["path"].str.startswith(written).any():
+        raise OutputError(
+            f"The cohort's own images lie in {out}, where prepare would replace them. Choose another --out."
+        )
     claim_folder(folder, "prepare", overwrite=overwrite)
     entries = pd.Series(prepare_all(table.inputs(), preprocessing), table.cells.index, dtype=object)
     failed = entries.map(lambda entry: not isinstance(entry, Cached))

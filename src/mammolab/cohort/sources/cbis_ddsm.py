@@ -68,6 +68,7 @@ def read(folder: Folder, options: Options) -> Found:
 def _cases(folder: Folder, kind: str, split: str) -> pd.DataFrame:
     name = f"{kind}_case_description_{split}_set"
     columns = ["patient_id", "left or right breast", "image view", "abnormality id", "pathology", *_PATHS.values()]
+    columns += ["abnormality type", "assessment", "breast_density" if kind == "mass" else "breast density"]
     table = folder.table(rf"{name}.*\.csv", columns, f"{name}.csv")
     cells = table.cells.rename(columns={"breast density": "breast_density"})
     side, view = spelled(table, "left or right breast", SIDES), cells["image view"]

@@ -15,7 +15,11 @@ def recognises(folder: Folder) -> bool:
 
 def read(folder: Folder, options: Options) -> Found:
     options.allow_rows(NAME)
-    table = folder.table(_TABLE, ["id1", "leftright", "classification"], "CMMD_clinicaldata_revision.xlsx")
+    table = folder.table(
+        _TABLE,
+        ["id1", "leftright", "classification", "age", "abnormality", "subtype"],
+        "CMMD_clinicaldata_revision.xlsx",
+    )
     breasts = table.cells[["age", "abnormality", "subtype"]].assign(
         patient=table.cells["id1"],
         side=spelled(table, "leftright", SIDES),

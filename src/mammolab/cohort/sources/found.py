@@ -9,6 +9,7 @@ import pandas as pd
 from mammolab.cohort.exclusions import excluded
 from mammolab.settings.errors import StudyError
 
+NO_LESION = "it shows no marked lesion"
 DENSITIES = {"1": "a", "2": "b", "3": "c", "4": "d"}
 
 

@@ -20,7 +20,9 @@ def recognises(folder: Folder) -> bool:
 
 def read(folder: Folder, options: Options) -> Found:
     options.allow_rows(NAME)
-    table = folder.table(_TABLE, ["laterality", "view", "acquisition date", "file name", "bi-rads"], "INbreast.csv")
+    table = folder.table(
+        _TABLE, ["laterality", "view", "acquisition date", "file name", "acr", "bi-rads"], "INbreast.csv"
+    )
     cells = table.cells[table.cells["file name"].str.fullmatch(r"\d+(\.0)?") & (table.cells["view"] != "")]
     number = comparable_ids(cells["file name"])
     named = [(match, file) for file in folder.files if (match := _IMAGE.fullmatch(file.name))]

@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from mammolab.cohort.sources.folder import Folder
-from mammolab.cohort.sources.found import Found, Options
+from mammolab.cohort.sources.found import NO_LESION, Found, Options
 from mammolab.cohort.vocabulary import most_severe_first
 from mammolab.settings.errors import TableError
 
@@ -48,7 +48,7 @@ def read(folder: Folder, options: Options) -> Found:
     else:
         x, y, radius = (pd.to_numeric(cells[name]).astype("Int64") for name in ("x", "y", "radius"))
         rows = rows.assign(x=x - radius, y=_SIDE - y - radius, width=2 * radius, height=2 * radius)  # y counts upwards
-        found = Found(rows[label != "negative"])
+        found = Found(rows).leave_out(label == "negative", NO_LESION)
         found.leave_out(found.rows["width"].isna(), "its finding has no coordinates", cells["image"])
     return found.leave_out(found.rows["label"].isna(), "it has no severity", cells["image"]).without_missing(
         cells["image"]

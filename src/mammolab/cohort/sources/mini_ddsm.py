@@ -3,7 +3,7 @@
 import pandas as pd
 
 from mammolab.cohort.sources.folder import Folder, stems_of
-from mammolab.cohort.sources.found import DENSITIES, Found, Options
+from mammolab.cohort.sources.found import DENSITIES, NO_LESION, Found, Options
 from mammolab.cohort.sources.outlines import with_boxes
 from mammolab.cohort.vocabulary import SIDES, spelled
 
@@ -18,7 +18,9 @@ def recognises(folder: Folder) -> bool:
 
 def read(folder: Folder, options: Options) -> Found:
     options.allow_rows(NAME, "lesion")
-    table = folder.table(_TABLE, ["filename", "view", "side", "status", "tumour_contour"], "DataWMask.xlsx")
+    table = folder.table(
+        _TABLE, ["filename", "view", "side", "status", "tumour_contour", "density", "age"], "DataWMask.xlsx"
+    )
     cells, status = table.cells, spelled(table, "status", _LABELS)
     patient, side = cells["filename"].str.extract(r"^([A-Z]_\d+)")[0], spelled(table, "side", SIDES)
     outlines = cells.filter(like="tumour_contour").stack()
@@ -44,6 +46,7 @@ def read(folder: Folder, options: Options) -> Found:
     found.without_missing(cells["filename"])
     if options.rows == "image":
         return found
+    found.leave_out(~outlined[found.rows.index], NO_LESION)
     outlines = outlines[outlines.index.isin(found.rows.index)]
     found.rows = found.rows.loc[outlines.index].reset_index(drop=True)
     return with_boxes(found, pd.Series([[mask] if mask else [] for mask in folder.images_named(stems_of(outlines))]))

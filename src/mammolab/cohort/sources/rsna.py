@@ -10,7 +10,7 @@ from mammolab.files.tables import read_table
 
 NAME = "RSNA 2022"
 _TABLE = r"train\.csv"
-_COLUMNS = ["patient_id", "image_id", "laterality", "view", "cancer", "difficult_negative_case"]
+_COLUMNS = ["patient_id", "image_id", "laterality", "view", "cancer", "density", "difficult_negative_case"]
 _FLAGS = {"0": "0", "false": "0", "1": "1", "true": "1"}
 _KEPT = {"age": "age", "site_id": "site", "machine_id": "machine", "implant": "implant", "birads": "birads"}
 

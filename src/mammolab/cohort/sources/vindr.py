@@ -4,7 +4,7 @@ import pandas as pd
 
 from mammolab.cohort.sources.birads import labelled_by_birads
 from mammolab.cohort.sources.folder import Folder
-from mammolab.cohort.sources.found import Found, Options
+from mammolab.cohort.sources.found import NO_LESION, Found, Options
 from mammolab.cohort.vocabulary import SPLITS, spelled
 
 NAME = "VinDr-Mammo"
@@ -22,8 +22,6 @@ def read(folder: Folder, options: Options) -> Found:
     lesions = options.rows == "lesion"
     name = _FINDINGS if lesions else _BREASTS
     table = folder.table(name, _COLUMNS + _OF_A_FINDING * lesions, name)
-    if lesions:
-        table = table.only(table.numbers("xmin").notna())  # the others say "No Finding"
     cells = table.cells
     rows = pd.DataFrame(
         {
@@ -37,10 +35,12 @@ def read(folder: Folder, options: Options) -> Found:
         }
     )
     if lesions:
-        left, top, right, bottom = (table.numbers(edge).round().astype(int) for edge in _OF_A_FINDING[2:])
+        left, top, right, bottom = (table.numbers(edge).round().astype("Int64") for edge in _OF_A_FINDING[2:])
         finding = cells["finding_categories"].str.replace(r"[\[\]']", "", regex=True).str.lower()
         number = (cells.groupby("image_id").cumcount() + 1).astype(str)
         rows = rows.assign(id=cells["image_id"] + "_" + number, finding=finding)
         rows = rows.assign(x=left, y=top, width=right - left, height=bottom - top)
     found = Found(rows).without_missing(cells["image_id"])
+    if lesions:
+        found.leave_out(found.rows["x"].isna(), NO_LESION)
     return labelled_by_birads(found, cells["finding_birads" if lesions else "breast_birads"])
