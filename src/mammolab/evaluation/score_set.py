@@ -67,6 +67,12 @@ def score_sets(predictions: pd.DataFrame) -> list[ScoreSet]:
     return sets
 
 
+def shared_level(sets: list[ScoreSet]) -> str:
+    """The finest at which most strategies were scored."""
+    levels = [one.level for one in sets]
+    return max(levels, key=levels.count)
+
+
 def _numbered(table: pd.DataFrame) -> tuple[tuple[str, ...], pd.DataFrame]:
     rows = table.reindex(columns=["run", "id", "threshold", "training_patients"]).rename(columns={"id": "key"})
     rows["patient"] = table["linked_patient"] if "linked_patient" in table else patient_keys(table)

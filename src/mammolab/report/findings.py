@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mammolab.evaluation.metrics import ALL_RUNS
-from mammolab.evaluation.score_set import ScoreSet
+from mammolab.evaluation.score_set import ScoreSet, shared_level
 from mammolab.settings.study import Study
 
 
@@ -50,9 +50,7 @@ class Findings:
 
     @property
     def shared_level(self) -> str:
-        """The finest at which most strategies were scored."""
-        levels = list(self.overall("auc")["level"])
-        return max(levels, key=levels.count)
+        return shared_level(self.sets)
 
     @property
     def on_validation(self) -> bool:

@@ -9,7 +9,7 @@ import pandas as pd
 from mammolab.evaluation.comparisons import comparison_table
 from mammolab.evaluation.metrics import metric_table
 from mammolab.evaluation.results import Results
-from mammolab.evaluation.score_set import score_sets
+from mammolab.evaluation.score_set import score_sets, shared_level
 from mammolab.files.atomic import write_text
 from mammolab.model.description import DESCRIPTION
 from mammolab.model.seen import write_seen
@@ -79,8 +79,7 @@ def _keep(plan: Plan, finished: list[Fitted], kept_before: list[Fitted], runner:
 def _best_on_validation(finished: list[Fitted]) -> str:
     """By the mean AUC over the runs, at the finest level that all strategies have."""
     sets = score_sets(_joined([one.validation for one in finished]))
-    levels = [one.level for one in sets]
-    level = max(levels, key=levels.count)
+    level = shared_level(sets)
     return max((one for one in sets if one.level == level), key=lambda one: mean_auc(one.scored())).strategy
 
 

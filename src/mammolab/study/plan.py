@@ -107,10 +107,8 @@ def _plan_strategy(plan: Plan, strategy: str, inputs: Inputs, store: Path) -> No
             raise StudyError(f"strategies.{strategy}.weights: that model has seen every test patient of run {run}.")
         reason = "the model that this strategy starts from has seen her"
         plan.exclusions.append(excluded(target.rows[spent], reason, cohort=TARGET, strategy=strategy, run=run))
-        start, seed = (
-            stages[-1].job if stages else origin.weights,
-            derived_seed(study.seed, study.strategies[strategy].seed, run),
-        )
+        start = stages[-1].job if stages else origin.weights
+        seed = derived_seed(study.seed, study.strategies[strategy].seed, run)
         for name, task in study.tasks.items():
             rows = inputs.in_task(task)
             parts = {part: rows[((split == part) & ~spent)[rows.index]] for part in SPLIT_NAMES}
