@@ -18,7 +18,7 @@ from pathlib import Path
 
 def first_job(cohort, strategy):
     from mammolab.settings.study_file import read_study
-    from mammolab.study.plan import plan_study
+    from mammolab.study.planner import plan_study
     from mammolab.study.presets import find_study
 
     study = read_study(find_study("paper-lesion-cnn"), data={"target": cohort}, settings={"evaluation.test": False})

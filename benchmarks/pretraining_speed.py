@@ -28,7 +28,7 @@ from training_step import with_fixed_statistics
 from mammolab.cohort.labels import classes_of
 from mammolab.cohort.views import pair_views
 from mammolab.settings.study_file import read_study
-from mammolab.study.plan import plan_study
+from mammolab.study.planner import plan_study
 
 STUDY = Path(__file__).with_name("pretraining-cpu.toml")
 

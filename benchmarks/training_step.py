@@ -16,7 +16,7 @@ from mammolab.networks.classifier import Classifier
 from mammolab.settings.recipe import Recipe
 from mammolab.settings.study import Compute
 from mammolab.training.device import autocast, computing_on
-from mammolab.training.optimiser import make_optimiser
+from mammolab.training.optimiser import Optimiser
 
 BATCH = 50
 
@@ -45,20 +45,20 @@ def with_fixed_statistics(network):
     return network
 
 
-def rate(logits_of, optimiser, steps):
+def rate(logits_of, step, steps):
     truth, seconds = (torch.rand(BATCH, 1) < 0.5).float(), []
     for _ in range(steps + 1):
         start = time.perf_counter()
         nn.functional.binary_cross_entropy_with_logits(logits_of(), truth).backward()
-        optimiser.step()
-        optimiser.zero_grad()
+        step()
         seconds.append(time.perf_counter() - start)
     return BATCH / statistics.median(seconds[1:])
 
 
 def plain(name, shape):
     network, images = with_fixed_statistics(plain_network(name, 1)), torch.randn(BATCH, 3, *shape)
-    return rate(lambda: network(images), torch.optim.SGD(network.parameters(), 1e-3, 0.9, weight_decay=1e-3), 3)
+    optimiser = torch.optim.SGD(network.parameters(), 1e-3, 0.9, weight_decay=1e-3)
+    return rate(lambda: network(images), lambda: (optimiser.step(), optimiser.zero_grad()), 3)
 
 
 def ours(name, shape):
@@ -71,7 +71,8 @@ def ours(name, shape):
             with autocast(device, recipe.training):
                 return classifier(images)
 
-        return rate(logits, make_optimiser(classifier, recipe.training), 7)
+        optimiser = Optimiser(classifier, recipe.training)
+        return rate(logits, lambda: optimiser.step(recipe.training.learning_rate), 7)
 
 
 if __name__ == "__main__":

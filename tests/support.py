@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,8 @@ epochs = 3
 learning_rate = 3e-3
 [evaluation]
 replicates = 200
+[compute]
+processes = 1
 [strategies.plain]
 network = { kernels = [8, 8], kernel_sizes = [5, 3], pools = [2, 2], dense = [8] }
 [strategies.turned]
@@ -43,6 +46,22 @@ threshold = "f2"
 """
 
 
+SEARCH = (
+    STUDY[: STUDY.index("[strategies.turned]")].replace("size = 32", "size = 32\nregion = 'lesion'")
+    + """
+[search]
+trials = 8
+rungs = [1, 2]
+promote = 0.5
+network = { layers = 2, size = [20, 40], kernels = [4, 8], kernel_sizes = [3, 5], dense = [5, 10] }
+[strategies.best-auc]
+select = "auc"
+[strategies.best-f2]
+select = "f2"
+"""
+)
+
+
 def needs(program):
     return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
 
@@ -50,6 +69,19 @@ def needs(program):
 def command(*arguments, **options):
     line = [sys.executable, "-m", "mammolab", *map(str, arguments)]
     return subprocess.run(line, capture_output=True, text=True, **options)
+
+
+def start_command(*arguments, **options):
+    line = [sys.executable, "-m", "mammolab", *map(str, arguments)]
+    return subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
 
 
 def write_phantoms(folder, patients, *, seed=0, prefix="SECRET", labels=("benign", "malignant"), contrast=1):

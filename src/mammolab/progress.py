@@ -3,13 +3,17 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from datetime import timedelta
+from pathlib import Path
+from typing import TextIO
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 _SECONDS_BETWEEN_LINES = 15
+_reported_to: ContextVar[TextIO | None] = ContextVar("reported_to", default=None)
 
 Advance = Callable[[str], None]
 """Counts one more step as done, and takes a few words on the state of the work."""
@@ -20,13 +24,20 @@ def _console() -> Console:
 
 
 def say(message: str) -> None:
-    _console().print(message, soft_wrap=True)
+    if file := _reported_to.get():
+        file.write(f"{message}\n")
+    else:
+        _console().print(message, soft_wrap=True)
 
 
 @contextmanager
 def track(title: str, total: int, *, done: int = 0, briefly: bool = False) -> Iterator[Advance]:
     """What is tracked `briefly` leaves no line behind unless it takes long."""
     console = _console()
+    if file := _reported_to.get():
+        file.write("\n" * done)
+        yield lambda _: say("")
+        return
     if not (console.is_terminal or console.is_jupyter):
         yield _PlainLines(title, total, done, briefly).advance
         return
@@ -40,6 +51,39 @@ def track(title: str, total: int, *, done: int = 0, briefly: bool = False) -> It
     with Progress(*columns, console=console, transient=briefly, speed_estimate_period=600) as bar:
         task = bar.add_task(title, total=total, completed=done, detail="")
         yield lambda detail: bar.update(task, advance=1, detail=detail)
+
+
+@contextmanager
+def reporting_to(path: Path) -> Iterator[None]:
+    """For a worker, whose own terminal nobody watches. Each step is an empty line of the file."""
+    with path.open("a", buffering=1, encoding="utf-8") as file:
+        token = _reported_to.set(file)
+        try:
+            yield
+        finally:
+            _reported_to.reset(token)
+
+
+class Relay:
+    """Shows what a worker reports to a file."""
+
+    def __init__(self, path: Path, steps: int) -> None:
+        self._path, self._steps_left, self._lines_read = path, steps, 0
+        path.unlink(missing_ok=True)
+
+    def pass_on(self, advance: Advance, detail: str, *, is_over: bool) -> None:
+        lines = []
+        with suppress(FileNotFoundError):
+            lines = self._path.read_bytes().split(b"\n")[self._lines_read : -1]
+        self._lines_read += len(lines)
+        messages = [line.decode().strip() for line in lines if line.strip()]
+        for message in messages:
+            say(message)
+        for _ in range(self._steps_left if is_over else min(len(lines) - len(messages), self._steps_left)):
+            self._steps_left -= 1
+            advance(detail)
+        if is_over:
+            self._path.unlink(missing_ok=True)
 
 
 class _PlainLines:

@@ -11,7 +11,7 @@ from mammolab.networks.classifier import Classifier
 from mammolab.networks.weights import read_weights
 from mammolab.settings.errors import ModelError
 from mammolab.settings.recipe import Recipe
-from mammolab.training.optimiser import make_optimiser
+from mammolab.training.optimiser import Optimiser
 
 
 def classifier(network, classes=1000):
@@ -29,8 +29,10 @@ def test_caffes_size_initialisation_and_bias_rate(caffe):
     layers = [getattr(caffe.body, name) for name in ["conv1", "conv2", "conv3", "conv4", "conv5", "fc6", "fc7", "fc8"]]
     assert [layer.weight.std().item() for layer in layers] == pytest.approx([0.01] * 5 + [0.005, 0.005, 0.01], rel=0.02)
     assert [layer.bias.mean().item() for layer in layers] == pytest.approx([0, 0.1, 0, 0.1, 0.1, 0.1, 0.1, 0])
-    weights, biases = make_optimiser(caffe, Recipe(network="x").training).param_groups
-    assert (weights["rate"], biases["rate"], biases["weight_decay"], len(biases["params"])) == (1, 2, 0, 8)
+    optimiser = Optimiser(caffe, Recipe(network="x").training)
+    optimiser.step(0.1)
+    weights, biases = optimiser.state_dict()[0]["param_groups"]
+    assert (weights["lr"], biases["lr"], biases["weight_decay"], len(biases["params"])) == (0.1, 0.2, 0, 8)
 
 
 def test_response_normalisation_and_its_gradient_equal_torchs():

@@ -11,7 +11,8 @@ from mammolab.study.presets import find_study
     ("strategy", "side", "last_map", "dense"), [("model-1", 238, 8, (50, 10)), ("model-2", 286, 10, (50, 20))]
 )
 def test_the_preset_holds_the_papers_networks(strategy, side, last_map, dense):
-    recipe = read_study(find_study("paper-lesion-cnn"), data={"target": "x"}, settings={}).recipe(strategy)
+    study = read_study(find_study("paper-lesion-cnn"), data={"target": "x"}, settings={})
+    recipe = study.recipe(study.strategies[strategy])
     assert (recipe.preprocessing.size, recipe.network.dense) == (side, dense)
     assert recipe.network.input_side(last_map) == side
     network = lesion_cnn(recipe.network, channels=1, shape=(side, side), outputs=1)
@@ -41,3 +42,11 @@ def test_every_member_gives_one_logit_and_learns_in_every_layer(blocks, vectoris
     logits.sum().backward()
     assert logits.shape == (4, 1)
     assert all(one.grad.any() for one in network.parameters())
+
+
+def test_centred_units_are_blind_to_a_common_offset():
+    design = {"kernels": [4, 4], "kernel_sizes": [3, 3], "pools": [2, 2], "dense": [5]}
+    images = torch.rand(2, 1, 20, 20)
+    for centred in (True, False):
+        network = lesion_cnn(LesionCnn(**design, centred=centred), channels=1, shape=(20, 20), outputs=1).eval()
+        assert torch.allclose(network(images), network(images + 3), atol=1e-4) == centred

@@ -49,7 +49,7 @@ def test_notepads_file_reads_the_same(read):
 
 def test_a_strategy_overrides_key_by_key_but_epochs_are_capped(read):
     study = read({"strategies.turned.training": {"epochs": 9, "batch_size": 4}})
-    training = study.recipe("turned").training
+    training = study.recipe(study.strategies["turned"]).training
     assert (training.epochs, training.batch_size, training.learning_rate) == (3, 4, 3e-3)
 
 
@@ -62,7 +62,7 @@ def test_the_resolved_file_is_the_same_study(read, tmp_path):
     study = read()
     assert study.data["target"] == tmp_path / "cohort.csv"
     again = read(text=resolved_toml(study))
-    assert [again.recipe(name) for name in again.strategies] == [study.recipe(name) for name in study.strategies]
+    assert list(map(again.recipe, again.strategies.values())) == list(map(study.recipe, study.strategies.values()))
     assert "weight_decay" in resolved_toml(study)
 
 

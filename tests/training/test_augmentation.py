@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from mammolab.settings.training import Augmentation
-from mammolab.training.augmentation import augment, draw_warps, warp
+from mammolab.training.augmentation import _warp_by_torch, augment, draw_warps, warp
 
 
 def test_a_quarter_turn_is_rot90():
@@ -38,3 +38,10 @@ def test_shear():
     warps = draw_warps(Augmentation(shear=45), 500, np.random.default_rng(0))
     assert warps[:, 0, 1].max() == pytest.approx(1, abs=0.03)
     np.testing.assert_allclose(np.linalg.det(warps[:, :, :2]), 1)
+
+
+def test_the_cpus_warp_equals_the_one_for_other_devices():
+    images = torch.rand(6, 3, 40, 56)
+    settings = Augmentation(rotation=180, rescale=0.3, shear=10, shift=0.2, flips=True)
+    warps = draw_warps(settings, len(images), np.random.default_rng(0))
+    assert (warp(images, warps) - _warp_by_torch(images, warps)).abs().max() < 0.04  # OpenCV 4 rounds to 1/32 px

@@ -7,7 +7,7 @@ from mammolab.settings.errors import TrainingError
 from mammolab.settings.study import Compute
 from mammolab.settings.study_file import read_study
 from mammolab.stats.auc import auc
-from mammolab.study.plan import plan_study
+from mammolab.study.planner import plan_study
 from mammolab.training import batches, loop
 
 CPU = Compute(device="cpu")
@@ -40,7 +40,7 @@ def test_it_learns_and_keeps_the_best_epoch(make_job, device):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("optimiser", ["adamw", "sgd"])
+@pytest.mark.parametrize("optimiser", ["adamw", "sgd", "muon"])
 def test_a_resumed_job_gives_the_same_bits(make_job, monkeypatch, optimiser, device):
     whole, broken = (make_job(store, epochs=6, averaging=0.3, optimiser=optimiser) for store in "ab")
     loop.train(whole, Compute(device=device), "")

@@ -10,7 +10,7 @@ import mammolab
 from mammolab.settings.errors import OutputError, TableError, TrainingError
 from mammolab.settings.study_file import read_study
 from mammolab.study.pictures import batch_gallery
-from mammolab.study.plan import plan_study
+from mammolab.study.planner import plan_study
 from mammolab.training import loop
 
 REQUIRED = {

@@ -102,10 +102,11 @@ def run(
     ] = None,
     changes: Changes = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Check everything and list the jobs.")] = False,
+    cluster: Annotated[str | None, Option(metavar="HOST:PORT", help="Run on this Ray cluster.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Train, test and report a study, going on from whatever --out holds."""
-    cohorts, settings = _pairs(data, "--data"), _settings(changes)
+    cohorts, settings = _pairs(data, "--data"), _settings(changes) | ({"compute.cluster": cluster} if cluster else {})
     with _resumable():
         results = mammolab.run(study, out=out, data=cohorts, settings=settings, dry_run=dry_run, overwrite=overwrite)
     typer.echo(results.answer) if dry_run else _show(results)

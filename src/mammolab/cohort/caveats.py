@@ -12,6 +12,10 @@ _SENTENCES = (
         "LEAKY: images were split without regard to patients, so one woman can be in both training and test. "
         "The figures are inflated, and serve only to measure by how much.",
     ),
+    (
+        {"optimistic": "true"},
+        "Some scores are a search's winner's on the rows that chose it, so their figures are optimistic.",
+    ),
     (BIRADS_PROXY, "The labels come from BI-RADS assessments, not pathology, so they are proxies."),
     (
         UNKNOWN_PATIENTS,

@@ -25,6 +25,8 @@ class Results:
     splits: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     stage_splits: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     history: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    trials: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    trial_scores: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     exclusions: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     doubtful_masks: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     jobs: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)

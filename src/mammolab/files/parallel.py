@@ -3,12 +3,15 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from mammolab.progress import track
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+Mapper = Callable[[Callable[[Any], Any], Sequence[Any], str], list[Any]]
+"""Applies a function to items, and shows its progress under a title."""
 
 _ITEMS_WORTH_PROCESSES = 1500
 
@@ -21,7 +24,7 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item], title:
     """For work that is mostly outside Python, such as decoding."""
     pool = ThreadPoolExecutor(usable_cores())
     try:
-        return _tracked(pool.map(function, items), len(items), title)
+        return tracked(pool.map(function, items), len(items), title)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -33,10 +36,10 @@ def in_processes(function: Callable[[Item], Result], items: Sequence[Item], titl
     import joblib
 
     results = joblib.Parallel(usable_cores(), return_as="generator")(map(joblib.delayed(function), items))
-    return _tracked(results, len(items), title)
+    return tracked(results, len(items), title)
 
 
-def _tracked(results: Iterable[Result], total: int, title: str) -> list[Result]:
+def tracked(results: Iterable[Result], total: int, title: str) -> list[Result]:
     done: list[Result] = []
     if total:
         with track(title, total) as advance:

@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ import safetensors.numpy
 from mammolab.files.atomic import replacing
 from mammolab.files.digest import digest
 from mammolab.files.memory import keep_freed_memory
-from mammolab.files.parallel import in_threads
+from mammolab.files.parallel import Mapper, in_threads
 from mammolab.imaging.box import Box
 from mammolab.imaging.pipeline import Input, Preparation, Prepared
 from mammolab.settings.errors import ImageError
@@ -56,37 +57,41 @@ def cache_folder() -> Path:
     return Path(os.environ.get("MAMMOLAB_CACHE") or platformdirs.user_cache_dir("mammolab")).absolute()
 
 
-def prepare_all(inputs: Sequence[Input], settings: Preprocessing) -> list[Cached | ImageError]:
+def prepare_all(inputs: Sequence[Input], settings: Preprocessing, on: Mapper = in_threads) -> list[Cached | ImageError]:
     """One result an input. A file that cannot be prepared gives its error and stops nothing."""
-    steps = digest(_PIPELINE_VERSION, settings.model_dump(mode="json", exclude={"normalisation", "views"}))
-    folder = cache_folder() / "pixels" / steps
+    settings = settings.as_prepared()
+    steps = settings.model_dump(mode="json", exclude={"normalisation", "views", "prepared_size"})
+    folder = cache_folder() / "pixels" / digest(_PIPELINE_VERSION, steps)
     results: dict[int, Cached | ImageError] = {}
-    waiting: dict[Path, dict[int, Path]] = defaultdict(dict)
-    for index, (path, box, view) in enumerate(inputs):
+    waiting: dict[Path, dict[int, tuple[Input, Path]]] = defaultdict(dict)
+    for index, one in enumerate(inputs):
         try:
-            stat = path.stat()
+            stat = one.path.stat()
         except OSError as error:
             results[index] = ImageError(str(error.strerror).lower())
             continue
-        key = digest(str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, box, view)
+        key = digest(str(one.path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, one.box, one.view)
         file = folder / key[:2] / f"{key}.safetensors"
         if found := _open(file):
             results[index] = found
         else:
-            waiting[path][index] = file
-
-    def fill(path: Path) -> None:
-        preparation = None
-        for index, file in waiting[path].items():
-            try:
-                preparation = preparation or Preparation(path, settings)
-                results[index] = _store(file, preparation.cut(inputs[index].box, inputs[index].view))
-            except ImageError as error:
-                results[index] = ImageError(str(error))  # without the traceback, which holds the pixels
-
-    keep_freed_memory()
-    in_threads(fill, list(waiting), "Preparing images")
+            waiting[one.path][index] = one, file
+    for filled in on(partial(_fill, settings), list(waiting.values()), "Preparing images"):
+        results |= filled
     return [results[index] for index in range(len(inputs))]
+
+
+def _fill(settings: Preprocessing, of_one_image: dict[int, tuple[Input, Path]]) -> dict[int, Cached | ImageError]:
+    keep_freed_memory()
+    preparation, results = None, dict[int, Cached | ImageError]()
+    for index, ((path, box, view), file) in of_one_image.items():
+        path.stat()  # it was there a moment ago, so if a worker cannot see it, the image is not at fault
+        try:
+            preparation = preparation or Preparation(path, settings)
+            results[index] = _store(file, preparation.cut(box, view))
+        except ImageError as error:
+            results[index] = ImageError(str(error))  # without the traceback, which holds the pixels
+    return results
 
 
 def _open(file: Path) -> Cached | None:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from mammolab.settings.preprocessing import Preprocessing
 
 _LEAST_SPREAD = 1e-3
+_CACHED_PIXELS = 1 << 18
 
 
 def normalisation(settings: Preprocessing, mean: tuple[float, ...], spread: tuple[float, ...]) -> "Normalisation":
@@ -73,6 +74,12 @@ class Detail(Normalisation):
         self.background, self.neighbourhood = _Blur(shape, 0.03), _Blur(shape, 0.08)
 
     def forward(self, images: Tensor) -> Tensor:
+        if images.device.type != "cpu" or torch.compiler.is_compiling():
+            return self._detail(images)
+        # A few at a time stay in the CPU's cache through all the steps.
+        return torch.cat([self._detail(part) for part in images.split(max(1, _CACHED_PIXELS // images[0].numel()))])
+
+    def _detail(self, images: Tensor) -> Tensor:
         detail = images - self.background.spread(self.background.gather(images))
         contrast = self.neighbourhood.gather(detail * detail).sqrt() + 2 * _LEAST_SPREAD
         return detail / self.neighbourhood.spread(contrast)

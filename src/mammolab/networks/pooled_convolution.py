@@ -16,6 +16,7 @@ from torch.nn import functional
 
 # The forward pass convolves only as many images as will still be in the CPU's cache when they are pooled.
 _CACHE_BYTES = 8 << 20
+_NEAREST_CACHE_BYTES = 32 << 10
 _BLOCK = 64
 """The floats that the backward pass sums in registers at once."""
 _SAME_WIDTH_INTEGER = {torch.bfloat16: torch.int16, torch.float32: torch.int32}
@@ -48,9 +49,12 @@ class _SparseBackward(torch.autograd.Function):
         winners = np.empty(pooled.shape, np.uint8)
         seed = int(torch.randint(2**32, ())) if dropout else 0
         step = max(1, _CACHE_BYTES // (rows * columns * len(weight) * images.element_size()))
+        fold = _columns_at_once(weight, pool)
+        folded = torch.cat([functional.pad(kernels, (shift, fold - 1 - shift)) for shift in range(fold)])
+        folded, bias = _channels_last(folded).permute(0, 3, 1, 2), bias.repeat(fold)
         for start in range(0, len(images), step):
             part = slice(start, start + step)
-            maps = _channels_last(functional.conv2d(images[part], kernels, bias))
+            maps = _channels_last(functional.conv2d(images[part], folded, bias, stride=(1, fold)))
             _pool(_bits(maps), pool, seed + start * winners[0].size, dropout, _bits(pooled[part]), winners[part])
         ctx.save_for_backward(images, kernels)
         ctx.winners, ctx.pool = winners, pool
@@ -74,6 +78,14 @@ class _SparseBackward(torch.autograd.Function):
         _for_input(*upstream, images.shape[2], inputs, _bits(kernel_rows), for_images.numpy())
         for_images = for_images[:, :-_BLOCK].to(images.dtype).reshape(images.shape).permute(0, 3, 1, 2)
         return for_images, for_weight, for_bias.sum(0), None, None
+
+
+def _columns_at_once(weight: Tensor, pool: int) -> int:
+    """Few kernels leave a CPU's vectors part empty. Shifted copies of them, at a stride, give the same maps."""
+    outputs, inputs, size, _ = weight.shape
+    if outputs > 32 or inputs > 24 or size < 4:
+        return 1
+    return next((fold for fold in (2, 3) if pool % fold == 0), 1)
 
 
 def _channels_last(tensor: Tensor) -> Tensor:
@@ -118,16 +130,18 @@ def _pool(maps: np.ndarray, pool: int, seed: int, dropout: float, pooled: np.nda
             for i in range(length):
                 tall_place[i] = place if line[i] > tall[i] else tall_place[i]
                 tall[i] = max(line[i], tall[i])
-        for column in range(columns):
-            best, winner = pooled[image, row, column], winners[image, row, column]
-            best[:], winner[:] = 0, 0
-            for across in range(pool):
-                start = np.uint64((column * pool + across) * channels)
-                for c in range(np.uint64(channels)):
-                    moved = np.uint8(tall_place[start + c] + across)
-                    winner[c] = moved if tall[start + c] > best[c] else winner[c]
-                    best[c] = max(tall[start + c], best[c])
+        # Every position gets the maximum of the window that starts there: wasteful, but one long loop.
+        wide, wide_place = tall.copy(), tall_place.copy()
+        for across in range(1, pool):
+            shifted, shifted_place = tall[across * channels :], tall_place[across * channels :]
+            for i in range(len(shifted)):
+                wide_place[i] = np.uint8(shifted_place[i] + across) if shifted[i] > wide[i] else wide_place[i]
+                wide[i] = max(shifted[i], wide[i])
         values, places = pooled[image, row].ravel(), winners[image, row].ravel()
+        for column in range(np.uint64(columns)):
+            at, origin = column * np.uint64(channels), column * np.uint64(pool * channels)
+            for c in range(np.uint64(channels)):
+                values[at + c], places[at + c] = wide[origin + c], wide_place[origin + c]
         first, least = np.uint32(seed + task * len(values)), np.uint32(dropout * 2**32)
         for i in range(len(values) if dropout else 0):
             kept = _noise(first + np.uint32(i)) >= least
@@ -262,10 +276,11 @@ def _for_input(
     count, rows, columns, outputs = winners.shape
     _, size, run = kernel_rows.shape
     places = 1 + pool * pool
+    depth = max(1, _NEAREST_CACHE_BYTES // kernel_rows[:, 0].nbytes)
     for image in numba.prange(count):
         total, ends = for_images[image], np.zeros(columns * places, np.int64)
         starts, factors = np.zeros(len(ends) * outputs, np.int64), np.zeros(len(ends) * outputs, np.float32)
-        corners = np.zeros(len(ends), np.int64)
+        corners, groups = np.zeros(len(ends), np.int64), np.zeros(len(ends), np.int64)
         for group in range(len(ends)):
             place = group % places - 1
             corners[group] = (place // pool * line + group // places * pool + place % pool) * inputs
@@ -278,18 +293,16 @@ def _for_input(
                     end = np.uint64(ends[slot])
                     starts[end], factors[end] = output * size * run, _value(gradient[image, row, column, output])
                     ends[slot] += 1
-            for down in range(size):
-                for block in range(0, run, _BLOCK):
-                    at, offset = (row * pool + down) * line * inputs + block, down * run + block
-                    for column in range(columns):
-                        for group in range(column * places + 1, (column + 1) * places):
-                            _add_blocks(
-                                total,
-                                at + corners[group],
-                                kernel_rows,
-                                offset,
-                                starts,
-                                factors,
-                                group * outputs,
-                                ends[group],
-                            )
+            # Neighbours overlap in `total`, and a load would wait for the store before it, so they are far apart here.
+            busy = 0
+            for place in range(1, places):
+                for group in range(place, len(ends), places):
+                    groups[busy] = group
+                    busy += ends[group] > group * outputs
+            for first in range(0, size, depth):
+                for group in groups[:busy]:
+                    corner, start, end = corners[group] + row * pool * line * inputs, group * outputs, ends[group]
+                    for down in range(first, min(first + depth, size)):
+                        for block in range(0, run, _BLOCK):
+                            at = corner + down * line * inputs + block
+                            _add_blocks(total, at, kernel_rows, down * run + block, starts, factors, start, end)

@@ -21,6 +21,8 @@ def cautions(findings: Findings) -> list[str]:
             "The test rows were not scored. These figures come from the validation rows, which chose the "
             "epoch and the threshold, so they are optimistic."
         )
+        for name in dict.fromkeys(search for (search, _), _ in findings.searches):
+            said.append(f"These rows also chose {name} among many candidates, so comparisons here favour that choice.")
     return said + findings.cautions
 
 

@@ -5,8 +5,11 @@ import math
 from collections.abc import Callable
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike
 
 from mammolab.report.findings import Findings
 from mammolab.stats.auc import roc_curve
@@ -56,6 +59,16 @@ def panels(count: int, *, across: int = _PANELS_ACROSS, height: float = 3.4) -> 
     return figure, [figure.add_subplot(down, across, number + 1) for number in range(count)]
 
 
+def frame_roc(panel: Axes, title: str) -> None:
+    panel.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=0.8, linestyle=":")
+    panel.set(title=title, xlabel="1 − specificity", ylabel="Sensitivity", aspect="equal")
+
+
+def draw_roc(panel: Axes, truth: ArrayLike, score: ArrayLike, *, color: str, linewidth: float) -> Line2D:
+    _, false, true = roc_curve(np.asarray(truth), np.asarray(score))
+    return panel.plot([0, *false / false[-1]], [0, *true / true[-1]], color=color, linewidth=linewidth)[0]
+
+
 def roc_curves(findings: Findings) -> Figure | None:
     """One curve a run: scores of different models are never pooled."""
     sets = [one for one in findings.sets if one.is_binary and not one.why_not_estimable()]
@@ -67,19 +80,13 @@ def roc_curves(findings: Findings) -> Figure | None:
     aucs = findings.overall("auc").set_index(["task", "level", "strategy"])["value"]
     figure, axes = panels(len(places), height=3.8)
     for (task, level), panel in zip(places, axes, strict=True):
-        panel.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=0.8, linestyle=":")
+        frame_roc(panel, f"{task}, per {level}")
         for one in (one for one in sets if (one.task, one.level) == (task, level)):
             runs = one.scored()
             for run in runs:
-                _, false, true = roc_curve(run.truth, run.scores[:, 1])
-                (line,) = panel.plot(
-                    [0, *false / false[-1]],
-                    [0, *true / true[-1]],
-                    color=colour(findings, one.strategy),
-                    linewidth=1.6 if len(runs) == 1 else 0.7,
-                )
+                shade, width = colour(findings, one.strategy), 1.6 if len(runs) == 1 else 0.7
+                line = draw_roc(panel, run.truth, run.scores[:, 1], color=shade, linewidth=width)
             line.set_label(f"{one.strategy}: {aucs[task, level, one.strategy]:.3f}")
-        panel.set(title=f"{task}, per {level}", xlabel="1 − specificity", ylabel="Sensitivity", aspect="equal")
         if len(findings.strategies) <= len(_COLOURS):
             panel.legend(loc="lower right", fontsize=8)
     return figure

@@ -8,6 +8,7 @@ import pandas as pd
 
 from mammolab.evaluation.metrics import ALL_RUNS
 from mammolab.evaluation.score_set import ScoreSet, shared_level
+from mammolab.settings.strategy import Strategy
 from mammolab.settings.study import Study
 
 
@@ -34,6 +35,10 @@ class Findings:
     leaky: bool = False
     # Only a study has the rest.
     study: Study | None = None
+    settings: dict[str, Strategy] = field(default_factory=dict)
+    """Of a searched strategy, its first winner's."""
+    trials: pd.DataFrame = field(default_factory=pd.DataFrame)
+    trial_scores: pd.DataFrame = field(default_factory=pd.DataFrame)
     label_counts: pd.DataFrame = field(default_factory=pd.DataFrame)
     patient_counts: pd.DataFrame = field(default_factory=pd.DataFrame)
     history: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -55,6 +60,11 @@ class Findings:
     @property
     def on_validation(self) -> bool:
         return self.study is not None and not self.study.evaluation.test
+
+    @property
+    def searches(self) -> list[tuple[tuple[str, str], pd.DataFrame]]:
+        """The trials of each search and task."""
+        return [] if self.trials.empty else list(self.trials.groupby(["search", "task"], sort=False))  # type: ignore[arg-type]
 
     def overall(self, metric: str | None = None) -> pd.DataFrame:
         """The metrics over all runs."""

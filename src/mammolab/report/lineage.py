@@ -2,18 +2,19 @@
 
 from pathlib import Path
 
-from mammolab.settings.strategy import HUB, IMAGENET, RANDOM
+from mammolab.settings.lesion_cnn import LesionCnn
+from mammolab.settings.strategy import HUB, IMAGENET, RANDOM, Strategy
 from mammolab.settings.study import Study
 
 
-def network_name(study: Study, strategy: str) -> str:
-    network = study.strategies[strategy].network
-    return network if isinstance(network, str) else f"lesion CNN, {len(network.kernels)} blocks"
+def network_name(own: Strategy) -> str:
+    network = own.network
+    return f"lesion CNN, {len(network.kernels)} blocks" if isinstance(network, LesionCnn) else str(network)
 
 
-def lineage(study: Study, strategy: str) -> tuple[str, ...]:
+def lineage(study: Study, own: Strategy) -> tuple[str, ...]:
     """Its starting weights, then its stages."""
-    own, weights = study.strategies[strategy], study.weights_of(strategy)
+    weights = study.weights_of(own)
     if own.start in (IMAGENET, RANDOM):
         start = "random weights" if own.start == RANDOM else "ImageNet" + " (given file)" * (weights != IMAGENET)
     elif weights.startswith(HUB):

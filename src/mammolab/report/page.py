@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mammolab.files.atomic import write_text
 from mammolab.files.outputs import write_table
-from mammolab.report import figures, strategy_figures, tables
+from mammolab.report import figures, search_figures, search_tables, strategy_figures, tables
 from mammolab.report.answer import answer, cautions
 from mammolab.report.findings import Findings
 from mammolab.report.html import render
@@ -17,6 +17,9 @@ _FIGURES = {
     "differences": strategy_figures.forest,
     "roc": figures.roc_curves,
     "learning": figures.learning_curves,
+    "candidates": search_figures.candidate_curves,
+    "cost": search_figures.auc_against_cost,
+    "choices": search_figures.choices,
 }
 _TABLES = {
     "auc": tables.auc_table,
@@ -27,6 +30,9 @@ _TABLES = {
     "exclusions": tables.exclusion_counts,
     "rates": tables.rate_table,
     "comparisons": tables.comparison_table,
+    "rungs": search_tables.rung_table,
+    "leaderboard": search_tables.leaderboard,
+    "choices": search_tables.choice_table,
 }
 
 

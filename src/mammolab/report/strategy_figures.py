@@ -18,15 +18,15 @@ def design(findings: Findings) -> Figure | None:
     if study is None or not any(strategy.pretrain for strategy in study.strategies.values()):
         return None
     chains = {}
-    for name, strategy in study.strategies.items():
-        details = ["MLO, CC, MLO"] * (study.recipe(name).preprocessing.views != "single")
+    for name, strategy in findings.settings.items():
+        details = ["MLO, CC, MLO"] * (study.recipe(strategy).preprocessing.views != "single")
         details += [f"{', '.join(strategy.freeze)} frozen"] * bool(strategy.freeze)
-        chains[name] = [*lineage(study, name), ": ".join(filter(None, ["target", "; ".join(details)]))]
+        chains[name] = [*lineage(study, strategy), ": ".join(filter(None, ["target", "; ".join(details)]))]
     longest = max(map(len, chains.values()))
     figure, (axes,) = panels(1, height=0.62 * len(chains) + 0.2)
     figure.set_figwidth(min(2.3 * (longest + 1), 11))
     for row, (name, chain) in enumerate(chains.items()):
-        axes.text(-1.45, row, f"{name}\n{network_name(study, name)}", va="center")
+        axes.text(-1.45, row, f"{name}\n{network_name(findings.settings[name])}", va="center")
         columns = [*range(len(chain) - 1), longest - 1]
         axes.plot(columns, [row] * len(chain), color=colour(findings, name), linewidth=1)
         frame = {"boxstyle": "round", "facecolor": "white", "edgecolor": colour(findings, name)}

@@ -24,6 +24,14 @@ class TrainingError(MammolabError):
     """A job could not produce a model."""
 
 
+class OutOfMemory(TrainingError):
+    """It may yet fit with the machine to itself."""
+
+
+class ClusterError(MammolabError):
+    """A cluster cannot be reached, or cannot do the work."""
+
+
 class ModelError(MammolabError):
     """A model or a file of weights is missing, damaged or does not fit."""
 

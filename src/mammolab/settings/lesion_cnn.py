@@ -6,14 +6,17 @@ from pydantic import Field, model_validator
 
 from mammolab.settings.record import Record
 
+Vectorisation = Literal["flatten", "mean", "max"]
+
 
 class LesionCnn(Record):
     kernels: tuple[Annotated[int, Field(ge=1, le=1024)], ...] = Field(min_length=2, max_length=5)
     kernel_sizes: tuple[Annotated[int, Field(ge=1, le=31)], ...]
     pools: tuple[Annotated[int, Field(ge=1, le=8)], ...]
     dropout: float = Field(0.25, ge=0, lt=1)
-    vectorisation: Literal["flatten", "mean", "max"] = "flatten"
+    vectorisation: Vectorisation = "flatten"
     dense: tuple[Annotated[int, Field(ge=1, le=8192)], ...] = Field(min_length=1, max_length=3)
+    centred: bool = False
 
     @model_validator(mode="after")
     def _one_entry_a_block(self) -> Self:

@@ -11,6 +11,7 @@ Side = Annotated[int, Field(ge=16, le=8192)]
 
 class Preprocessing(Record):
     size: Side | tuple[Side, Side] = 224
+    prepared_size: Side | None = None
     region: Literal["auto", "lesion", "breast", "image"] = "auto"
     margin: float = Field(0.25, ge=0, le=4)
     mask: bool | None = None
@@ -31,6 +32,13 @@ class Preprocessing(Record):
     @property
     def channels(self) -> int:
         return 1 if self.views == "single" else 3
+
+    def as_prepared(self) -> Self:
+        """What the cache holds. With a `prepared_size`, that is resized again as it is loaded."""
+        if self.prepared_size is None:
+            return self
+        rows, columns = (round(side * self.prepared_size / max(self.shape)) for side in self.shape)
+        return self.model_copy(update={"size": rows if rows == columns else (rows, columns), "prepared_size": None})
 
     def settled(self, *, has_boxes: bool, published_weights: bool = False) -> Self:
         """With what was left open decided for a cohort, as a model keeps it."""

@@ -16,7 +16,7 @@ Network = Annotated[
 ]
 
 
-def is_users_own(network: str | LesionCnn) -> bool:
+def is_users_own(network: object) -> bool:
     """Named as module:function."""
     return isinstance(network, str) and ":" in network
 

@@ -1,15 +1,20 @@
 """One way to get a classifier: a network, its starting weights, and the stages before the target."""
 
-from pydantic import Field
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
 
 from mammolab.settings.preprocessing import Preprocessing
 from mammolab.settings.recipe import Network, is_users_own
 from mammolab.settings.record import Name, Record
+from mammolab.settings.search import Search
 from mammolab.settings.task import Task
 from mammolab.settings.threshold import ThresholdRule
 from mammolab.settings.training import Augmentation, Training
 
 IMAGENET, RANDOM, HUB = "imagenet", "random", "hf:"
+
+Rule = Literal["auc", "f2"]
 
 
 def is_path(weights: str) -> bool:
@@ -31,11 +36,21 @@ class Stage(Overrides, Task):
 
 
 class Strategy(Overrides):
-    network: Network
+    network: Network | None = None
     weights: str | None = None
     pretrain: tuple[Stage, ...] = ()
     threshold: ThresholdRule | None = None
     seed: int = Field(0, ge=0)
+    select: Rule | None = None
+    search: Search = Search()
+
+    @model_validator(mode="after")
+    def _has_a_network_or_a_rule(self) -> Self:
+        if self.select is None and "search" in self.model_fields_set:
+            raise ValueError('a searched strategy needs its rule: select = "auc" or "f2"')
+        if self.select is None and self.network is None:
+            raise ValueError("network is required")
+        return self
 
     @property
     def start(self) -> str:

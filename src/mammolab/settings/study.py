@@ -1,15 +1,19 @@
 """A whole study."""
 
+import re
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
+from mammolab.settings.candidates import Candidate, draw_candidates
 from mammolab.settings.errors import did_you_mean
 from mammolab.settings.preprocessing import Preprocessing
 from mammolab.settings.recipe import Recipe, is_users_own
 from mammolab.settings.record import Name, Record
-from mammolab.settings.strategy import IMAGENET, RANDOM, Stage, Strategy
+from mammolab.settings.search import Search
+from mammolab.settings.strategy import IMAGENET, RANDOM, Rule, Stage, Strategy
 from mammolab.settings.task import Task
 from mammolab.settings.threshold import ThresholdRule
 from mammolab.settings.training import Augmentation, Device, Training
@@ -33,6 +37,10 @@ class Split(Record):
         return self
 
     @property
+    def is_leaky(self) -> bool:
+        return self.by == "image"
+
+    @property
     def test_share(self) -> float:
         return 1 / self.runs if self.test == "k-fold" else self.test
 
@@ -51,6 +59,16 @@ class Evaluation(Record):
 class Compute(Record):
     device: Device = "auto"
     threads: int = Field(0, ge=0)
+    processes: int = Field(0, ge=0)
+    jobs_per_gpu: int = Field(1, ge=1)
+    cluster: str = ""
+
+    @field_validator("cluster")
+    @classmethod
+    def _is_an_address(cls, address: str) -> str:
+        if address and not (re.fullmatch(r"[^/\s]+:\d{1,5}", address) and int(address.rpartition(":")[2]) < 1 << 16):
+            raise ValueError(f'give the Ray head node as HOST:PORT, as "ray start" prints it, not "{address}"')
+        return address
 
 
 class Study(Record):
@@ -69,6 +87,7 @@ class Study(Record):
     training: Training = Training()
     evaluation: Evaluation = Evaluation()
     compute: Compute = Compute()
+    search: Search = Search()
     strategies: dict[Name, Strategy] = Field(min_length=1)
 
     @field_validator("format")
@@ -86,22 +105,33 @@ class Study(Record):
         return named
 
     @model_validator(mode="after")
+    def _searches_are_sound(self) -> Self:
+        if "search" in self.model_fields_set and not self.searches:
+            raise ValueError('search: no strategy is searched; give one select = "auc" or "f2"')
+        many_classes = [name for name, task in self.tasks.items() if len(task.groups) > 2]
+        for name in (name for name, own in self.strategies.items() if own.select == "f2" and many_classes):
+            raise ValueError(f'strategies.{name}: F2 needs two classes, but the task "{many_classes[0]}" has more')
+        return self
+
+    @model_validator(mode="after")
     def _recipes_are_sound(self) -> Self:
-        for name, strategy in self.strategies.items():
-            wanted = max(part.training.epochs for part in (strategy, *strategy.pretrain))
+        networks = []
+        for name, own in ((key, form) for key in self.strategies for form in self.forms(key)):
+            wanted = max(part.training.epochs for part in (own, *own.pretrain))
             if "epochs" not in self.training.model_fields_set and wanted > self.training.epochs:
                 raise ValueError(
                     f"training.epochs caps every strategy and stage, and is {self.training.epochs} by default; "
                     f'set it to {wanted}, which "{name}" asks for'
                 )
-            if strategy.start == IMAGENET and (is_users_own(strategy.network) or not isinstance(strategy.network, str)):
-                raise ValueError(f"strategies.{name}: there are no ImageNet weights for this network; name a file")
-            for stage in (None, *strategy.pretrain):
+            if own.start == IMAGENET:
+                if is_users_own(own.network) or not isinstance(own.network, str):
+                    raise ValueError(f"strategies.{name}: there are no ImageNet weights for this network; name a file")
+                networks.append(own.network.split(".")[0])
+            for stage in (None, *own.pretrain):
                 try:
-                    self.recipe(name, stage)
+                    self.recipe(own, stage)
                 except ValidationError as error:
                     raise ValueError(f"strategies.{name}: {error.errors()[0]['ctx']['error']}") from None
-        networks = [str(one.network).split(".")[0] for one in self.strategies.values() if one.start == IMAGENET]
         for unused in set(self.weights) - set(networks):
             raise ValueError(f"weights.{unused}: no strategy starts it from ImageNet.{did_you_mean(unused, networks)}")
         return self
@@ -118,9 +148,44 @@ class Study(Record):
             raise ValueError(f"data.{unused}: nothing uses this cohort; the study uses {', '.join(needed)}")
         return self
 
-    def recipe(self, strategy: str, stage: Stage | None = None, *, has_boxes: bool = False) -> Recipe:
+    @property
+    def searches(self) -> list[dict[str, Rule]]:
+        """Searched strategies that differ only in their rule and threshold share one search."""
+        shared: dict[str, dict[str, Rule]] = {}
+        for name, own in self.strategies.items():
+            if own.select:
+                keys = own.model_dump_json(exclude_unset=True, exclude={"select", "threshold"})
+                shared.setdefault(keys, {})[name] = own.select
+        return list(shared.values())
+
+    def search_of(self, strategy: str) -> Search:
+        return self.search.overridden_by(self.strategies[strategy].search)
+
+    @cached_property
+    def candidates(self) -> dict[str, list[Candidate]]:
+        """By searched strategy."""
+        drawn: dict[str, list[Candidate]] = {}
+        for rules in self.searches:
+            name = next(iter(rules))
+            try:
+                drawn |= dict.fromkeys(rules, draw_candidates(self.strategies[name], self.search_of(name), self.seed))
+            except ValueError as error:
+                raise ValueError(f"strategies.{name}: {error}") from None
+        return drawn
+
+    def forms(self, strategy: str) -> list[Strategy]:
+        """A searched strategy's candidates, or else the strategy itself."""
+        return [one.strategy for one in self.candidates.get(strategy, ())] or [self.strategies[strategy]]
+
+    @property
+    def widest_wave(self) -> int:
+        """The most jobs that can run side by side."""
+        ordinary = sum(not own.select for own in self.strategies.values())
+        return self.split.runs * (ordinary + sum(len(self.candidates[next(iter(one))]) for one in self.searches))
+
+    def recipe(self, own: Strategy, stage: Stage | None = None, *, has_boxes: bool = False) -> Recipe:
         """For a stage, or else for the target. Frozen layers are each one's own."""
-        own = self.strategies[strategy]
+        assert own.network is not None
         preprocessing, augmentation, training = self.preprocessing, self.augmentation, self.training
         for inner in (own, stage) if stage else (own,):
             preprocessing = preprocessing.overridden_by(inner.preprocessing)
@@ -135,10 +200,10 @@ class Study(Record):
             training=training.model_copy(update={"epochs": min(training.epochs, self.training.epochs)}),
         )
 
-    def weights_of(self, strategy: str) -> str:
+    def weights_of(self, own: Strategy) -> str:
         """[weights] says where a network's ImageNet weights are, for every strategy at once."""
-        own = self.strategies[strategy]
         return self.weights.get(str(own.network).split(".")[0], IMAGENET) if own.start == IMAGENET else own.start
 
     def threshold_rule(self, strategy: str) -> str:
-        return self.strategies[strategy].threshold or self.evaluation.threshold
+        own = self.strategies[strategy]
+        return own.threshold or ("f2" if own.select == "f2" else self.evaluation.threshold)

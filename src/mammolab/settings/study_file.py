@@ -52,13 +52,11 @@ def parse_value(text: str) -> object:
 
 def resolved_toml(study: Study) -> str:
     """Every default written out. Strategies keep only their own keys, so the file can be edited and run."""
-    document = study.model_dump(mode="json", exclude_none=True)
+    document = study.model_dump(mode="json", exclude_none=True, exclude=None if study.searches else {"search"})
     for name, strategy in study.strategies.items():
         own = strategy.model_dump(mode="json", exclude_unset=True, exclude_none=True)
-        document["strategies"][name] = own | {
-            "network": document["strategies"][name]["network"],
-            "weights": strategy.start,
-        }
+        settled = {"network": document["strategies"][name].get("network"), "weights": strategy.start}
+        document["strategies"][name] = own if strategy.select else own | settled
     return tomli_w.dumps(document)
 
 

@@ -23,7 +23,7 @@ class Training(Record):
     epochs: int = Field(30, ge=1)
     patience: int = Field(0, ge=0)
     batch_size: int = Field(16, ge=1)
-    optimiser: Literal["adamw", "sgd"] = "adamw"
+    optimiser: Literal["adamw", "sgd", "muon"] = "adamw"
     learning_rate: float = Field(3e-4, gt=0)
     weight_decay: float = Field(0.01, ge=0)
     momentum: float = Field(0.9, ge=0, lt=1)

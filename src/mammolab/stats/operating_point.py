@@ -23,6 +23,11 @@ def choose_threshold(truth: np.ndarray, score: np.ndarray, rule: str) -> float:
     return float(thresholds[np.argmax(np.where(at[name] >= float(wanted) - 1e-12, other + 1e-9 * at[name], -1))])
 
 
+def best_f2(truth: np.ndarray, score: np.ndarray) -> float:
+    called = score >= choose_threshold(truth, score, "f2")
+    return float(rates(np.bincount(2 * truth + called, minlength=4))["f2"])
+
+
 def rates(counts: np.ndarray) -> dict[str, np.ndarray]:
     """From counts whose last axis is true negatives, false positives, false negatives, true positives."""
     tn, fp, fn, tp = np.moveaxis(counts.astype(float), -1, 0)

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
@@ -20,41 +21,58 @@ from mammolab.settings.errors import TrainingError
 from mammolab.settings.study_file import resolved_toml
 from mammolab.stats.delong import mean_auc
 from mammolab.study import records
-from mammolab.study.fitted import Fitted, model_folder, predict_test_rows, save, settle, stored_test_scores
+from mammolab.study.fitted import (
+    Fitted,
+    model_folder,
+    predictions_of,
+    save,
+    score_test_rows,
+    settle,
+    stored_test_scores,
+)
 from mammolab.study.pictures import batch_gallery, case_galleries
 from mammolab.study.plan import Plan
 from mammolab.study.preview import plan_cautions
 from mammolab.study.runner import Runner
+from mammolab.study.search import Halving, run_searches
+from mammolab.study.trials import trial_score_table, trial_table
+from mammolab.study.workers import Workers
 
 
-def conduct(plan: Plan, out: Path) -> Results:
-    study, parts = plan.study, plan.parts
-    titles = {part.job.key: part.title for part in reversed(parts)}
-    runner = Runner(study.compute, titles, len({part.job.key for part in parts if not part.job.outcome()}))
+def conduct(plan: Plan, workers: Workers, out: Path) -> Results:
+    study, runner = plan.study, Runner(workers)
+    runner.titles |= {part.job.key: part.title for part in reversed(plan.parts)}
+    searches = [Halving(contest) for contest in plan.contests]
     scored: list[tuple[Fitted, pd.DataFrame]] = []
     kept: list[Fitted] = []
     # Task by task, so that the weights that are not kept never pile up.
     for task in study.tasks:
+        run_searches(plan, [search for search in searches if search.contest.task == task], runner)
         finished = _fit_task(plan, task, runner)
-        scored += [(one, predict_test_rows(plan, one) if study.evaluation.test else one.validation) for one in finished]
+        scored += [(one, predictions_of(plan, one) if study.evaluation.test else one.validation) for one in finished]
         kept += _keep(plan, finished, kept, runner)
     missing = [f"{fit.title}: {runner.failures[fit.job.key]}" for fit in plan.fits if fit.job.key in runner.failures]
+    missing += [reason for search in searches for reason in search.missing()]
     if not scored:
         raise TrainingError("\n".join(missing))
     write_text(out / "study.toml", resolved_toml(study))
     _save_models(plan, kept, out)
-    results = _report(plan, scored, missing, out)
+    results = _report(plan, scored, searches, missing, out)
     if missing:
-        others = f"The other jobs' results are in {results.report}."
-        raise TrainingError("\n".join([f"{len(missing)} of {len(plan.fits)} models are missing.", *missing, others]))
+        count = f"{len(missing)} of {len(missing) + len(scored)} models are missing."
+        raise TrainingError("\n".join([count, *missing, f"The other jobs' results are in {results.report}."]))
     return results
 
 
 def _fit_task(plan: Plan, task: str, runner: Runner) -> list[Fitted]:
     fits, tested = [fit for fit in plan.fits if fit.task == task], plan.study.evaluation.test
-    runner.run_wave([fit.job for fit in fits if not fit.job.outcome() or (tested and stored_test_scores(fit) is None)])
+    unfinished = [fit.job for fit in fits if not fit.job.outcome() or (tested and stored_test_scores(fit) is None)]
+    runner.run_wave(unfinished, f"Training for {task}")
     outcomes = [(fit, fit.job.outcome()) for fit in fits if fit.job.key not in runner.failures]
-    return [settle(plan, fit, outcome) for fit, outcome in outcomes if outcome]
+    finished = [settle(plan, fit, outcome) for fit, outcome in outcomes if outcome]
+    if tested:
+        score_test_rows([one.fit for one in finished], runner)
+    return finished
 
 
 def _keep(plan: Plan, finished: list[Fitted], kept_before: list[Fitted], runner: Runner) -> list[Fitted]:
@@ -66,7 +84,7 @@ def _keep(plan: Plan, finished: list[Fitted], kept_before: list[Fitted], runner:
         needed = {one.fit.job.key for one in (*kept, *kept_before)}
         for one in (one for one in finished if one.fit.job.key not in needed):
             runner.remove_weights(one.fit.job)
-    runner.run_wave([one.fit.job for one in kept])
+    runner.run_wave([one.fit.job for one in kept], "Training the kept models again")
     # Training again, on another machine, can give other weights than those that were scored.
     changed = [
         one for one in kept if (now := one.fit.job.outcome()) and now.weights_digest != one.outcome.weights_digest
@@ -95,7 +113,9 @@ def _save_models(plan: Plan, kept: list[Fitted], out: Path) -> None:
         empty.rmdir()
 
 
-def _report(plan: Plan, scored: list[tuple[Fitted, pd.DataFrame]], missing: list[str], out: Path) -> Results:
+def _report(
+    plan: Plan, scored: list[tuple[Fitted, pd.DataFrame]], searches: list[Halving], missing: list[str], out: Path
+) -> Results:
     say("Writing the statistics and the report.")
     study, predictions = plan.study, _joined([table for _, table in scored])
     sets, tested = score_sets(predictions), study.evaluation.test
@@ -107,14 +127,17 @@ def _report(plan: Plan, scored: list[tuple[Fitted, pd.DataFrame]], missing: list
         planned_results(plan, out),
         validation=_joined([one.validation for one, _ in scored]),
         history=records.history_table(plan),
+        trials=trial_table(searches),
+        trial_scores=trial_score_table(searches),
     )
     if tested:
         results = replace(results, predictions=predictions, metrics=metrics, comparisons=comparisons)
     else:
         results = replace(results, validation_metrics=metrics, validation_comparisons=comparisons)
-    if study.split.by == "image":
+    if study.split.is_leaky:
         results = results.stamped_leaky()
     results.write_tables(remove_others=True)
+    by_strategy = sorted(plan.fits, key=lambda fit: list(study.strategies).index(fit.strategy))
     findings = Findings(
         title=study.name,
         sets=sets,
@@ -122,8 +145,11 @@ def _report(plan: Plan, scored: list[tuple[Fitted, pd.DataFrame]], missing: list
         comparisons=comparisons,
         exclusions=results.exclusions,
         cautions=[*plan_cautions(plan), *(f"Missing, because its training failed: {job}" for job in missing)],
-        leaky=study.split.by == "image",
+        leaky=study.split.is_leaky,
         study=study,
+        settings={name: next(of_name).settings for name, of_name in groupby(by_strategy, lambda fit: fit.strategy)},
+        trials=results.trials,
+        trial_scores=results.trial_scores,
         label_counts=records.label_counts(plan),
         patient_counts=plan.patient_counts,
         history=results.history,

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -9,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from mammolab.evaluation.thresholds import decided, fit_thresholds
-from mammolab.files.atomic import write_text
 from mammolab.files.digest import digest
 from mammolab.model.description import Description, save_model
 from mammolab.model.score_columns import with_scores
 from mammolab.report.lineage import lineage
 from mammolab.study.plan import Fit, Plan
+from mammolab.study.runner import Runner
+from mammolab.study.work import store_scores
 from mammolab.training.job import Outcome
 
 _FIRST_COLUMNS = ["strategy", "task", "run", "id", "path", "patient", "exam", "side", "view"]
@@ -31,6 +33,8 @@ class Fitted:
 def settle(plan: Plan, fit: Fit, outcome: Outcome) -> Fitted:
     """Make the last choices, from validation rows alone."""
     validation = _table(plan, fit, "validation", outcome.validation_scores)
+    if plan.contests:
+        validation["optimistic"] = plan.study.strategies[fit.strategy].select is not None
     thresholds = fit_thresholds(validation, plan.study.threshold_rule(fit.strategy))
     return Fitted(fit, outcome, decided(validation, thresholds) if thresholds else validation, thresholds)
 
@@ -46,8 +50,8 @@ def save(plan: Plan, fitted: Fitted, folder: Path, seen_digest: str) -> None:
         mammolab=version("mammolab"),
         strategy=fit.strategy,
         run=fit.run,
-        lineage=lineage(plan.study, fit.strategy),
-        leaky=plan.study.split.by == "image",
+        lineage=lineage(plan.study, fit.settings),
+        leaky=plan.study.split.is_leaky,
         seen_is_complete=not plan.origins[fit.strategy].is_unchecked,
         task=plan.study.tasks[fit.task],
         level=fit.level,
@@ -68,15 +72,20 @@ def stored_test_scores(fit: Fit) -> np.ndarray | None:
         return None
 
 
-def predict_test_rows(plan: Plan, fitted: Fitted) -> pd.DataFrame:
-    fit, job = fitted.fit, fitted.fit.job
-    if (scores := stored_test_scores(fit)) is None:
-        from mammolab.training.scoring import score_samples
+def score_test_rows(fits: list[Fit], runner: Runner) -> None:
+    waiting = {_scores_file(fit): fit for fit in fits if stored_test_scores(fit) is None}
+    runner.compute(
+        [
+            partial(store_scores, fit.job, list(fit.samples[fit.rows["test"].index]), file)
+            for file, fit in waiting.items()
+        ]
+    )
 
-        samples = list(fit.samples[fit.rows["test"].index])
-        scores = score_samples(job.recipe, job.class_count, job.weights, samples, plan.study.compute, job.function)
-        write_text(_scores_file(fit), json.dumps(scores.tolist()))
-    table = _table(plan, fit, "test", scores)
+
+def predictions_of(plan: Plan, fitted: Fitted) -> pd.DataFrame:
+    scores = stored_test_scores(fitted.fit)
+    assert scores is not None
+    table = _table(plan, fitted.fit, "test", scores)
     return decided(table, fitted.thresholds) if fitted.thresholds else table
 
 

@@ -30,7 +30,7 @@ class Inputs:
 
 def inputs_of(material: Material, preprocessing: Preprocessing, severity: pd.Series, columns: set[str]) -> Inputs:
     """A pair stands in its MLO row, with the `columns` of its breast's most severe row."""
-    rows, entries = material.rows, material.pixels[preprocessing]
+    rows, entries = material.rows, material.pixels[preprocessing.as_prepared()]
     if preprocessing.views == "single":
         return Inputs(rows, entries.map(lambda entry: (entry,)), rows[:0])
     pairs = pair_views(rows)

@@ -12,6 +12,7 @@ from mammolab.cohort.labels import check_labels
 from mammolab.cohort.splits import given_splits, leaks_through_images
 from mammolab.cohort.table import Cohort, read_cohort
 from mammolab.cohort.vocabulary import breast_keys, most_severe_first, patient_keys
+from mammolab.files.parallel import Mapper
 from mammolab.imaging.cache import Cached, prepare_all
 from mammolab.settings.preprocessing import Preprocessing
 from mammolab.settings.study import TARGET, Study
@@ -55,10 +56,10 @@ class Material:
         return self.rows.loc[doubts.index, ["id", "path", "patient"]].assign(cohort=self.name, doubts=doubts)
 
 
-def load_materials(study: Study) -> dict[str, Material]:
+def load_materials(study: Study, prepare_on: Mapper) -> dict[str, Material]:
     """The target first. Every table is checked before any image is opened."""
     checked = [_checked(study, name) for name in dict.fromkeys([TARGET, *study.data])]
-    materials = [_prepared(study, material) for material in checked]
+    materials = [_prepared(study, material, prepare_on) for material in checked]
     groups = link_patients({material.name: (material.rows, material.entries) for material in materials})
     linked = {}
     for material in materials:
@@ -70,7 +71,7 @@ def load_materials(study: Study) -> dict[str, Material]:
 
 def _narrowed(study: Study, material: Material) -> Material:
     """Only after linking, since an image that is left out may be the one that shows two ids to be one woman."""
-    if "split" in material.rows and study.split.by == "patient":
+    if "split" in material.rows and not study.split.is_leaky:
         leaking = leaks_through_images(material.rows["split"], material.rows["linked_patient"])
         material = material.without(leaking, "she shares an image with a held-out patient")
     rows = material.rows
@@ -98,18 +99,18 @@ def _checked(study: Study, name: str) -> Material:
                 'the boxes or these rows; or set preprocessing.region = "lesion" if they are ready-cut crops.'
             ),
         )
-    units = patient_keys(rows) if study.split.by == "patient" else rows["path"]
+    units = rows["path"] if study.split.is_leaky else patient_keys(rows)
     if given_splits(cohort, units) is None:
         rows = rows.drop(columns="split", errors="ignore")
     return Material(name, replace(cohort, cells=rows.sort_values("id")), {})
 
 
-def _prepared(study: Study, material: Material) -> Material:
+def _prepared(study: Study, material: Material, on: Mapper) -> Material:
     cohort, name = material.cohort, material.name
     closed = name == TARGET and not study.evaluation.test and "split" in cohort.cells
     opened = cohort.only(cohort.cells["split"] != "test") if closed else cohort
     pixels = {
-        settings: pd.Series(prepare_all(opened.inputs(), settings), opened.cells.index, dtype=object)
+        settings: pd.Series(prepare_all(opened.inputs(), settings, on), opened.cells.index, dtype=object)
         for settings in _preprocessings(study, name, has_boxes=cohort.has_boxes)
     }
     problems = pd.Series("", cohort.cells.index)
@@ -129,8 +130,9 @@ def _prepared(study: Study, material: Material) -> Material:
 
 def _preprocessings(study: Study, cohort: str, *, has_boxes: bool) -> Iterable[Preprocessing]:
     return dict.fromkeys(
-        study.recipe(name, stage, has_boxes=has_boxes).preprocessing
-        for name, strategy in study.strategies.items()
-        for stage in (None, *strategy.pretrain)
+        study.recipe(own, stage, has_boxes=has_boxes).preprocessing.as_prepared()
+        for name in study.strategies
+        for own in study.forms(name)
+        for stage in (None, *own.pretrain)
         if (stage.data if stage else TARGET) == cohort
     )

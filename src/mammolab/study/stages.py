@@ -1,7 +1,8 @@
 """A strategy's way to the target: its starting weights, and its chain of pre-training jobs."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -14,10 +15,10 @@ from mammolab.files.digest import derived_seed
 from mammolab.model.description import WEIGHTS, read_description
 from mammolab.model.seen import Seen, find_seen
 from mammolab.networks.downloads import find_weights
-from mammolab.networks.own_function import import_function
+from mammolab.networks.own_function import OwnNetwork
 from mammolab.settings.errors import TableError
 from mammolab.settings.recipe import is_users_own
-from mammolab.settings.strategy import RANDOM, Stage
+from mammolab.settings.strategy import RANDOM, Stage, Strategy
 from mammolab.settings.study import Study
 from mammolab.study.inputs import inputs_of
 from mammolab.study.material import Material
@@ -27,7 +28,7 @@ from mammolab.training.job import GivenWeights, Job
 @dataclass(frozen=True)
 class Origin:
     weights: GivenWeights | None
-    function: Callable | None
+    function: OwnNetwork | None
     is_unchecked: bool = False
     """Whether it is an earlier mammolab model, not all of whose patients are known."""
     seen: Seen | None = None
@@ -51,23 +52,32 @@ class StageFit:
         return f"{self.strategy}, stage {self.name}, run {self.run}"
 
 
-def origin_of(study: Study, strategy: str, folders: list[Path], given: dict[Path, GivenWeights]) -> Origin:
-    """`given` holds the files found so far, so that each is hashed once."""
-    network, weights = study.strategies[strategy].network, study.weights_of(strategy)
-    function = import_function(str(network), folders) if is_users_own(network) else None
-    if weights == RANDOM:
-        return Origin(None, function)
-    path = find_weights(network if isinstance(network, str) else strategy, weights)
-    if not path.is_dir():
-        return Origin(given.setdefault(path, GivenWeights(path)), function)
-    description = read_description(path)
-    seen = find_seen(path, description)
-    return Origin(GivenWeights(path / WEIGHTS), function, not (seen and description.seen_is_complete), seen)
+class Origins:
+    """Finds starting weights, and hashes each file once."""
+
+    def __init__(self, study: Study, folders: Sequence[Path]) -> None:
+        self._study, self._folders = study, folders
+        self._find, self._given = cache(self._find_origin), cache(GivenWeights)
+
+    def of(self, own: Strategy) -> Origin:
+        return self._find(own.network if isinstance(own.network, str) else "lesion-cnn", self._study.weights_of(own))
+
+    def _find_origin(self, network: str, weights: str) -> Origin:
+        function = OwnNetwork.find(network, self._folders) if is_users_own(network) else None
+        if weights == RANDOM:
+            return Origin(None, function)
+        path = find_weights(network, weights)
+        if not path.is_dir():
+            return Origin(self._given(path), function)
+        description = read_description(path)
+        seen = find_seen(path, description)
+        return Origin(self._given(path / WEIGHTS), function, not (seen and description.seen_is_complete), seen)
 
 
 def plan_stages(
     study: Study,
     strategy: str,
+    own: Strategy,
     run: int,
     origin: Origin,
     materials: dict[str, Material],
@@ -76,11 +86,11 @@ def plan_stages(
 ) -> list[StageFit]:
     """Each trains on its cohort less the run's `held_out` patients. Nothing else depends on the run, so runs
     that hold none of a stage's patients out share its job."""
-    own, fits = study.strategies[strategy], []
+    fits = []
     start: Job | GivenWeights | None = origin.weights
     for number, stage in enumerate(own.pretrain, start=1):
         material = materials[stage.data]
-        recipe = study.recipe(strategy, stage, has_boxes=material.cohort.has_boxes)
+        recipe = study.recipe(own, stage, has_boxes=material.cohort.has_boxes)
         severity = severity_of(material.rows, [stage])
         inputs = inputs_of(material, recipe.preprocessing, severity, {stage.column})
         rows = inputs.in_task(stage)

@@ -1,5 +1,6 @@
 """Random rotation, rescaling, shear, shift and flips, as one resampling of a batch."""
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -29,6 +30,22 @@ def draw_warps(settings: Augmentation, count: int, random: np.random.Generator) 
 
 def warp(images: Tensor, warps: np.ndarray) -> Tensor:
     """What falls outside an image is padded from its edge."""
+    return (_warp_by_opencv if images.device.type == "cpu" else _warp_by_torch)(images, warps)
+
+
+def _warp_by_opencv(images: Tensor, warps: np.ndarray) -> Tensor:
+    """Several times as fast as torch on a CPU, since it needs no grid."""
+    size = np.array(images.shape[:1:-1])
+    centre, linear = (size - 1) / 2, warps[:, :, :2]
+    maps = np.dstack([linear, centre - linear @ centre + warps[:, :, 2] * size / 2])
+    flags, warped = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, torch.empty(images.shape)
+    for views, outputs, one in zip(images.numpy(), warped.numpy(), maps, strict=True):
+        for view, output in zip(views, outputs, strict=True):
+            cv2.warpAffine(view, one, view.shape[::-1], output, flags, cv2.BORDER_REPLICATE)
+    return warped
+
+
+def _warp_by_torch(images: Tensor, warps: np.ndarray) -> Tensor:
     rows, columns = images.shape[2:]
     # grid_sample measures each axis in half sides, which would skew a rotation of an oblong image.
     aspect = np.array([[1, rows / columns, 1], [columns / rows, 1, 1]])

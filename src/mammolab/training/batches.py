@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from mammolab.imaging.grey import as_float
+from mammolab.imaging.resample import resize
 from mammolab.training.job import Sample
 
 MOST_BYTES_IN_MEMORY = 2 << 30
@@ -15,8 +16,8 @@ MOST_BYTES_IN_MEMORY = 2 << 30
 class Batches:
     """Holds the pixels in memory if they are few, and otherwise reads each batch from the cache."""
 
-    def __init__(self, samples: Sequence[Sample], device: torch.device) -> None:
-        self._samples, self._device = samples, device
+    def __init__(self, samples: Sequence[Sample], shape: tuple[int, int], device: torch.device) -> None:
+        self._samples, self._shape, self._device = samples, shape, device
         self._held: np.ndarray | None = None
         first = self._read(0)
         if first.nbytes * len(samples) <= MOST_BYTES_IN_MEMORY:
@@ -37,4 +38,4 @@ class Batches:
             yield self.take(np.arange(start, min(start + batch_size, len(self))))
 
     def _read(self, row: int) -> np.ndarray:
-        return np.stack([view.pixels() for view in self._samples[row]])
+        return np.stack([resize(view.pixels(), self._shape) for view in self._samples[row]])

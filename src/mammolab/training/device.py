@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import cv2
 import torch
 
 from mammolab.files.memory import keep_freed_memory
-from mammolab.settings.errors import StudyError
+from mammolab.settings.errors import OutOfMemory, StudyError
 from mammolab.settings.study import Compute
 from mammolab.settings.training import Training
 
@@ -14,9 +15,10 @@ from mammolab.settings.training import Training
 @contextmanager
 def computing_on(compute: Compute) -> Iterator[torch.device]:
     """Sets torch up for repeatable, fast work, and leaves the caller's threads and random state as found."""
-    device = _choose(compute.device)
-    threads = torch.get_num_threads()
+    device = torch.device(find_devices(compute.device)[0])
+    threads, image_threads = torch.get_num_threads(), cv2.getNumThreads()
     torch.set_num_threads(compute.threads or threads)
+    cv2.setNumThreads(1)  # its idle threads would spin against torch's
     keep_freed_memory()
     try:
         with (
@@ -24,8 +26,14 @@ def computing_on(compute: Compute) -> Iterator[torch.device]:
             torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
         ):
             yield device
+    except (MemoryError, RuntimeError) as error:
+        # On a CPU, torch raises no error of its own for this.
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate" in str(error):
+            raise OutOfMemory("it ran out of memory. Lower training.batch_size or preprocessing.size.") from None
+        raise
     finally:
         torch.set_num_threads(threads)
+        cv2.setNumThreads(image_threads)
 
 
 def autocast(device: torch.device, settings: Training) -> torch.autocast:
@@ -41,10 +49,14 @@ def uses_bfloat16(device: torch.device, settings: Training) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def _choose(wanted: str) -> torch.device:
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    if wanted == "auto":
-        return torch.device(next(name for name, found in present.items() if found))
-    if not present[wanted]:
+def find_devices(wanted: str) -> tuple[str, int]:
+    """The kind of device, and how many GPUs of it there are."""
+    gpus = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
+    device = next((name for name, count in gpus.items() if count), "cpu") if wanted == "auto" else wanted
+    if not gpus.get(device, True):
         raise StudyError(f'compute.device is "{wanted}", but torch finds no such device; use "auto".')
-    return torch.device(wanted)
+    return device, gpus.get(device, 0)
+
+
+def use_gpu(index: int) -> None:
+    torch.cuda.set_device(index)

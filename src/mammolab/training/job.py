@@ -1,7 +1,6 @@
 """The one kind of training job, and what it leaves on disk."""
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,11 +11,11 @@ import pandas as pd
 from mammolab.files.atomic import write_text
 from mammolab.files.digest import digest, file_digest
 from mammolab.imaging.cache import Cached
-from mammolab.networks.own_function import source_digest
+from mammolab.networks.own_function import OwnNetwork
 from mammolab.settings.recipe import Recipe
 
-# Raise it with any change to the weights that the same job gives.
-_TRAINING_VERSION = 1
+# Raise it with any change to the weights that the same job gives, a changed default included.
+_TRAINING_VERSION = 2
 
 Sample = tuple[Cached, ...]
 """The views that a network sees at once."""
@@ -27,6 +26,7 @@ class Examples:
     samples: tuple[Sample, ...]
     classes: tuple[int, ...]
 
+    @cached_property
     def content(self) -> str:
         return digest([[view.content for view in sample] for sample in self.samples], self.classes)
 
@@ -64,14 +64,15 @@ class Job:
     seed: int
     store: Path
     start: "Job | GivenWeights | None" = None
-    function: Callable | None = None
-    """The user's own network."""
+    function: OwnNetwork | None = None
 
     @cached_property
     def key(self) -> str:
-        rows = self.training.content(), self.validation.content(), self.class_count
-        origin = self.start and self.start.key, self.function and source_digest(self.function)
-        return digest(_TRAINING_VERSION, rows, self.recipe.model_dump(mode="json"), self.seed, origin)
+        rows = self.training.content, self.validation.content, self.class_count
+        origin = self.start and self.start.key, self.function and self.function.source
+        # Without the defaults, so that a setting added in a later release leaves finished jobs valid.
+        recipe = self.recipe.model_dump(mode="json", exclude_defaults=True)
+        return digest(_TRAINING_VERSION, rows, recipe, self.seed, origin)
 
     @property
     def folder(self) -> Path:

@@ -27,7 +27,7 @@ from mammolab.training.batches import Batches
 from mammolab.training.device import autocast, computing_on, uses_bfloat16
 from mammolab.training.frozen import frozen_depth, frozen_outputs, run_steps, steps_of
 from mammolab.training.job import Job, Outcome
-from mammolab.training.optimiser import learning_rate, make_optimiser
+from mammolab.training.optimiser import Optimiser, learning_rate
 from mammolab.training.scoring import score
 
 SECONDS_BETWEEN_CHECKPOINTS = 30
@@ -38,6 +38,8 @@ def train(job: Job, compute: Compute, title: str) -> None:
     with computing_on(compute) as device:
         trainer = Trainer(job, device)
         trainer.resume()
+        if trainer.epochs_done:
+            say(f"Resuming after epoch {trainer.epochs_done}: {title}.")
         saved = time.monotonic()
         with track(title, job.recipe.training.epochs, done=trainer.epochs_done) as advance:
             while not trainer.is_finished():
@@ -61,7 +63,8 @@ class _Record:
 class Trainer:
     def __init__(self, job: Job, device: torch.device) -> None:
         self.job, self.device, self.settings = job, device, job.recipe.training
-        self.training, self.validation = (Batches(part.samples, device) for part in (job.training, job.validation))
+        shape, parts = job.recipe.preprocessing.shape, (job.training, job.validation)
+        self.training, self.validation = (Batches(part.samples, shape, device) for part in parts)
         torch.manual_seed(job.seed)
         self.network = (blank_classifier if job.start else Classifier)(job.recipe, job.class_count, job.function)
         if job.start:
@@ -70,7 +73,7 @@ class Trainer:
         self.network.normalisation.fit(self.training.in_order(self.settings.batch_size))
         # What is validated and kept: the network itself, or a running average of it.
         self.kept = copy.deepcopy(self.network) if self.settings.averaging else self.network
-        self.optimiser = make_optimiser(self.network, self.settings)
+        self.optimiser = Optimiser(self.network, self.settings)
         self._validation_images, self._frozen_depth = self.validation, 0
         if job.recipe.augmentation == Augmentation():
             self._skip_frozen_layers()
@@ -138,10 +141,7 @@ class Trainer:
             images = augment(self.training.take(rows), self.job.recipe.augmentation, random)
             loss = _loss(self._logits(self.network, images), truth[rows])
             loss.backward()
-            for group in self.optimiser.param_groups:
-                group["lr"] = group["rate"] * learning_rate(self.settings, step, steps)
-            self.optimiser.step()
-            self.optimiser.zero_grad()
+            self.optimiser.step(learning_rate(self.settings, step, steps))
             if self.settings.averaging:
                 self._average(1 / max(1, min(step + 1, self.settings.averaging * steps)))
             total += loss.detach() * len(rows)
@@ -174,7 +174,6 @@ class Trainer:
         self.record = _Record(**state.pop("record"))
         for part, saved in state.items():
             getattr(self, part).load_state_dict(saved)
-        say(f"Resuming after epoch {self.epochs_done}.")
 
     def finish(self) -> None:
         with replacing(self.job.weights) as scratch:

@@ -41,6 +41,7 @@ def score_samples(
         classifier.to(device).eval()
         scores = []
         for start in starts:
-            scores.append(score(classifier, Batches(samples[start : start + size], device).in_order(size)))
+            batch = Batches(samples[start : start + size], recipe.preprocessing.shape, device)
+            scores.append(score(classifier, batch.in_order(size)))
             advance("")
     return np.concatenate(scores)

@@ -20,6 +20,7 @@ from mammolab.files.outputs import claim_folder, portable_path, write_table
 from mammolab.files.parallel import in_threads
 from mammolab.imaging.cache import Cached, prepare_all
 from mammolab.imaging.grey import as_bytes
+from mammolab.imaging.resample import resize
 from mammolab.report.review import outlined, rows_to_show, write_review
 from mammolab.settings.errors import ImageError, OutputError, StudyError
 from mammolab.settings.preprocessing import Preprocessing
@@ -83,7 +84,7 @@ def prepare(
     rows["thumbnail"] = rows["thumbnail"].where(rows.index.isin(shown.index), "")
     _clear(folder)
     files = list(zip(entries, rows[list(_FOLDERS)].to_numpy().tolist(), strict=True))
-    rows["flipped"] = in_threads(lambda one: _write(*one, bits=preprocessing.bits), files, "Writing images")
+    rows["flipped"] = in_threads(lambda one: _write(*one, preprocessing), files, "Writing images")
     relative = rows.assign(
         **{column: rows[column].map(lambda path: portable_path(path, folder)) for column in _FOLDERS}
     )
@@ -107,11 +108,12 @@ def _clear(folder: Path) -> None:
             file.unlink()
 
 
-def _write(entry: Cached, paths: list[str], *, bits: int) -> bool:
+def _write(entry: Cached, paths: list[str], settings: Preprocessing) -> bool:
     prepared = entry.whole()
+    pixels, mask = resize(prepared.pixels, settings.shape), resize(prepared.mask * np.uint8(255), settings.shape)
     pictures = (
-        as_bytes(prepared.pixels) if bits == 8 else prepared.pixels,
-        prepared.mask * np.uint8(255),
+        as_bytes(pixels) if settings.bits == 8 else pixels,
+        (mask > 127) * np.uint8(255),
         outlined(prepared.thumbnail, prepared.thumbnail_mask),
     )
     for path, picture in zip(paths, pictures, strict=True):

@@ -32,15 +32,17 @@ def run(
     # Loaded only now, so that a mistake in the study file is reported at once.
     from mammolab.files.outputs import claim_folder
     from mammolab.study.conduct import conduct, planned_results
-    from mammolab.study.plan import plan_study
+    from mammolab.study.planner import plan_study
     from mammolab.study.preview import describe, plan_cautions, small_classes
+    from mammolab.study.workers import workers_for
 
     folder = Path(out)
-    plan = plan_study(checked, folder / "jobs", (file.resolve().parent, Path.cwd()))
-    for warning in (*plan_cautions(plan), *small_classes(plan)):
-        say(warning)
-    if dry_run:
-        planned = planned_results(plan, folder)
-        return replace(planned, answer=describe(plan, planned))
-    claim_folder(folder, f'the study "{checked.name}"', overwrite=overwrite)
-    return conduct(plan, folder)
+    with workers_for(checked, folder) as workers:
+        plan = plan_study(checked, folder / "jobs", (file.resolve().parent, Path.cwd()), workers.prepare_on)
+        for warning in (*plan_cautions(plan), *small_classes(plan)):
+            say(warning)
+        if dry_run:
+            planned = planned_results(plan, folder)
+            return replace(planned, answer=describe(plan, planned, workers))
+        claim_folder(folder, f'the study "{checked.name}"', overwrite=overwrite)
+        return conduct(plan, workers, folder)

@@ -1,0 +1,157 @@
+"""Workers on an existing Ray cluster. Scheduling, retries and placement are Ray's."""
+
+import logging
+import math
+import socket
+import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from mammolab.files.parallel import Mapper, tracked
+from mammolab.imaging.cache import cache_folder
+from mammolab.settings.errors import ClusterError, OutOfMemory
+from mammolab.settings.study import Study
+from mammolab.study.machine import Machine, share_out
+
+try:
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+except ImportError:
+    raise ClusterError('A cluster needs Ray. Install it with: pip install "mammolab[ray]"') from None
+
+_SECONDS_TO_CONNECT = 5
+_MOST_IMAGES_A_TASK = 32
+_MENDS = {
+    "--out": "Choose a folder that every node has under the same path.",
+    "the cache": "Set MAMMOLAB_CACHE to a folder that every node has under the same path.",
+}
+
+
+class Cluster:
+    is_this_process = False
+
+    def __init__(self, study: Study, out: Path) -> None:
+        self._is_ours, self._running = not ray.is_initialized(), set[ray.ObjectRef]()
+        if self._is_ours:
+            _connect(study.compute.cluster)
+        try:
+            nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+            self._share_out(study, nodes)
+            _check_nodes(nodes, {"--out": out.absolute(), "the cache": cache_folder()})
+        except BaseException:
+            self.close()
+            raise
+
+    def _share_out(self, study: Study, nodes: list[dict]) -> None:
+        wanted = study.compute
+        has_gpus = wanted.device in ("auto", "cuda") and any(node["Resources"].get("GPU") for node in nodes)
+        device = "cuda" if has_gpus else "cpu"
+        machines = [
+            Machine(device, int(has.get("GPU", 0)) * has_gpus, int(has["CPU"]), int(has.get("memory", 0)))
+            for has in (node["Resources"] for node in nodes)
+            if has["CPU"] >= wanted.threads and (has.get("GPU") or not has_gpus)
+        ]
+        if wanted.device not in ("auto", device):
+            raise ClusterError(f'compute.device is "{wanted.device}", but the cluster has no such device; use "auto".')
+        if not machines:
+            raise ClusterError(f"No node of the cluster offers the {wanted.threads or 1} CPUs that a job needs.")
+        shares = [share_out(one, wanted, math.ceil(study.widest_wave / len(machines))) for one in machines]
+        self.jobs_at_once = sum(processes for processes, _ in shares)
+        self.compute = wanted.model_copy(update={"device": device, "threads": min(threads for _, threads in shares)})
+        self._needs = {"num_cpus": self.compute.threads, "num_gpus": has_gpus / wanted.jobs_per_gpu}
+
+    @property
+    def prepare_on(self) -> Mapper:
+        return self._map
+
+    def submit(self, call: Callable[[], object]) -> Future:
+        return self._send(call, self._needs)
+
+    def close(self) -> None:
+        for reference in list(self._running):
+            ray.cancel(reference, force=True)
+        if self._is_ours:
+            ray.shutdown()
+
+    def _map(self, function: Callable[[Any], Any], items: Sequence[Any], title: str) -> list[Any]:
+        size = min(_MOST_IMAGES_A_TASK, len(items) // (4 * self.jobs_at_once) + 1)
+        parts = [partial(_each, function, items[start : start + size]) for start in range(0, len(items), size)]
+        futures = [self._send(part, {"num_cpus": 1}) for part in parts]
+        return tracked((result for future in futures for result in future.result()), len(items), title)
+
+    def _send(self, call: Callable[[], object], needs: dict[str, Any]) -> Future:
+        reference, future = _call.options(**needs).remote(call), Future[object]()
+        self._running.add(reference)
+
+        def settle(done: Future) -> None:
+            self._running.discard(reference)
+            error = done.exception()
+            future.set_exception(_in_our_words(error)) if error else future.set_result(done.result())
+
+        reference.future().add_done_callback(settle)
+        return future
+
+
+@ray.remote
+def _call(call: Callable[[], object]) -> object:
+    return call()
+
+
+def _each(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    return [function(item) for item in items]
+
+
+def _in_our_words(error: BaseException) -> BaseException:
+    if isinstance(error, ray.exceptions.RayTaskError):
+        if isinstance(error.cause, FileNotFoundError):
+            return ClusterError(f"A worker cannot see {error.cause.filename}. Every node needs it under that path.")
+        return error.cause
+    if isinstance(error, ray.exceptions.WorkerCrashedError | ray.exceptions.OutOfMemoryError):
+        return OutOfMemory("its worker died again and again, most likely for lack of memory.")
+    return ClusterError(f"The cluster failed ({type(error).__name__}). Run the same command to go on.")
+
+
+def _connect(address: str) -> None:
+    host, _, port = address.rpartition(":")
+    try:
+        # Ray itself would go on trying for minutes.
+        socket.create_connection((host.strip("[]"), int(port)), _SECONDS_TO_CONNECT).close()
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+    except (OSError, RuntimeError, ray.exceptions.RayError) as error:
+        raise ClusterError(
+            f"The Ray cluster at {address} cannot be reached: {error}. Start it with ray start, and run mammolab "
+            "on one of its nodes."
+        ) from None
+
+
+def _check_nodes(nodes: list[dict], folders: dict[str, Path]) -> None:
+    """A folder of the same name is not enough, so each node must find a file that was just made in it."""
+    with ExitStack() as stack:
+        tokens = {}
+        for name, folder in folders.items():
+            existing = next(place for place in (folder, *folder.parents) if place.is_dir())
+            tokens[name] = str(
+                existing / Path(stack.enter_context(tempfile.NamedTemporaryFile(dir=existing)).name).name
+            )
+
+        # A local function travels whole, so it can run where mammolab is missing, and say so.
+        def look() -> tuple[list[str], list[str]]:
+            from importlib.metadata import distributions
+
+            versions = [found.version for found in distributions(name="mammolab")]
+            return versions, [name for name, token in tokens.items() if not Path(token).exists()]
+
+        places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes]
+        answers = ray.get([ray.remote(look).options(num_cpus=0, scheduling_strategy=one).remote() for one in places])
+    for node, (versions, unseen) in zip(nodes, answers, strict=True):
+        if version("mammolab") not in versions:
+            raise ClusterError(f"The node {node['NodeManagerAddress']} needs mammolab {version('mammolab')} installed.")
+        for name in unseen:
+            raise ClusterError(
+                f"The node {node['NodeManagerAddress']} cannot see {name}, {folders[name]}. {_MENDS[name]}"
+            )

@@ -1,0 +1,107 @@
+"""Workers on this machine."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import cached_property
+from queue import SimpleQueue
+
+import loky
+import psutil
+
+from mammolab.files.parallel import Mapper, in_threads, usable_cores
+from mammolab.settings.errors import OutOfMemory
+from mammolab.settings.study import Compute
+from mammolab.study.machine import Machine, share_out
+
+
+class Local:
+    """Each process has an executor of its own, so that one that is killed takes no other job with it."""
+
+    def __init__(self, compute: Compute, widest_wave: int) -> None:
+        self._wanted, self._widest_wave = compute, widest_wave
+        self._executors: dict[int, loky.ProcessPoolExecutor] = {}
+        self._idle: SimpleQueue[int] = SimpleQueue()
+        self._threads: ThreadPoolExecutor | None = None
+        self._starting, self._closed = threading.Lock(), False
+
+    @cached_property
+    def _machine(self) -> Machine:
+        from mammolab.training.device import find_devices
+
+        return Machine(*find_devices(self._wanted.device), usable_cores(), psutil.virtual_memory().total)
+
+    @cached_property
+    def compute(self) -> Compute:
+        processes, threads = share_out(self._machine, self._wanted, self._widest_wave)
+        return self._wanted.model_copy(update={"processes": processes, "threads": threads})
+
+    @property
+    def jobs_at_once(self) -> int:
+        return self.compute.processes
+
+    @property
+    def is_this_process(self) -> bool:
+        return self.jobs_at_once == 1
+
+    @property
+    def prepare_on(self) -> Mapper:
+        return in_threads
+
+    def submit(self, call: Callable[[], object]) -> Future:
+        if self._threads is None:
+            self._threads = ThreadPoolExecutor(self.jobs_at_once)
+            for slot in range(self.jobs_at_once):
+                self._idle.put(slot)
+        return self._threads.submit(self._run, call)
+
+    def close(self) -> None:
+        with self._starting:
+            self._closed = True
+        if self._threads:
+            self._threads.shutdown(wait=False, cancel_futures=True)
+        for executor in list(self._executors.values()):
+            executor.shutdown(kill_workers=True)
+
+    def _run(self, call: Callable[[], object]) -> object:
+        slot = self._idle.get()
+        try:
+            with self._starting:
+                if self._closed:
+                    return None
+                if slot not in self._executors:
+                    self._executors[slot] = self._start(slot)
+                future = self._executors[slot].submit(call)
+            return future.result()
+        except BrokenExecutor:
+            del self._executors[slot]
+            raise OutOfMemory("its process died, most likely for lack of memory.") from None
+        finally:
+            self._idle.put(slot)
+
+    def _start(self, slot: int) -> loky.ProcessPoolExecutor:
+        gpu = slot % self._machine.gpus if self._machine.device == "cuda" else None
+        limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(self.compute.threads))
+        return loky.ProcessPoolExecutor(1, initializer=_begin, initargs=(os.getpid(), gpu), env=limits)
+
+
+def _begin(parent: int, gpu: int | None) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    if gpu is not None:
+        from mammolab.training.device import use_gpu
+
+        use_gpu(gpu)
+
+
+def _end_with(parent: int) -> None:
+    """A parent that is killed cannot stop its workers."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
+    os._exit(1)

@@ -1,0 +1,149 @@
+"""From a study to its plan. Everything that can be refused is refused here, before any training."""
+
+from functools import cache
+from itertools import product
+from pathlib import Path
+
+import pandas as pd
+
+from mammolab.cohort.exclusions import excluded
+from mammolab.cohort.labels import NO_CLASS, classes_of, severity_of
+from mammolab.cohort.splits import SPLIT_NAMES, draw_splits
+from mammolab.cohort.views import UNPAIRED
+from mammolab.files.digest import derived_seed
+from mammolab.files.parallel import Mapper, in_threads
+from mammolab.settings.errors import MammolabError, StudyError, TableError
+from mammolab.settings.lesion_cnn import LesionCnn
+from mammolab.settings.preprocessing import Preprocessing
+from mammolab.settings.strategy import Strategy
+from mammolab.settings.study import TARGET, Study
+from mammolab.study.budget import refuse_small_budget
+from mammolab.study.inputs import Inputs, inputs_of
+from mammolab.study.material import load_materials
+from mammolab.study.patient_counts import count_patients, refuse_small_classes
+from mammolab.study.plan import Contest, Fit, Plan
+from mammolab.study.stages import Origins, StageFit, plan_stages
+from mammolab.training.job import Examples, Job
+
+
+def plan_study(study: Study, store: Path, folders: tuple[Path, ...] = (), prepare_on: Mapper = in_threads) -> Plan:
+    """A user's own networks are looked for in `folders`."""
+    find = Origins(study, folders)
+    origins = {name: find.of(study.forms(name)[0]) for name in study.strategies}
+    for name, origin in origins.items():
+        if origin.weights and origin.weights.weights.is_relative_to(store.resolve().with_name("models")):
+            raise StudyError(f"strategies.{name}.weights: this run would replace that model. Choose another --out.")
+    materials = load_materials(study, prepare_on)
+    rows = materials[TARGET].rows
+    severity = severity_of(rows, study.tasks.values())
+    units = rows["path" if study.split.is_leaky else "linked_patient"]
+    splits = dict(enumerate(draw_splits(units, severity, rows.get("split"), study.split, study.seed), start=1))
+    plan = Plan(study, materials, origins, splits, count_patients(study, rows, splits))
+    refuse_small_classes(plan.patient_counts, plan.target.cohort.name)
+    plan.exclusions += [listed for material in materials.values() for listed in material.exclusions]
+    for name, task in study.tasks.items():
+        ignored = rows[classes_of(rows, task) == NO_CLASS]
+        plan.exclusions.append(excluded(ignored, f"its {task.column} is not in the task", cohort=TARGET, task=name))
+    _Planner(plan, find, severity, store.absolute()).add_strategies()
+    if not (plan.fits or plan.contests):
+        raise TableError("\n".join(plan.skipped))
+    _check_networks(plan)
+    for contest in plan.contests:
+        refuse_small_budget(contest)
+    return plan
+
+
+class _Planner:
+    """It remembers what hundreds of fits share."""
+
+    def __init__(self, plan: Plan, origins: Origins, severity: pd.Series, store: Path) -> None:
+        self._plan, self._origins, self._severity, self._store = plan, origins, severity, store
+        self._study, self._target = plan.study, plan.target
+        self._inputs, self._spent = cache(self._make_inputs), cache(self._find_spent)
+        self._rows, self._stages = cache(self._select_rows), dict[tuple[str, str, int], list[StageFit]]()
+        self._exclusions = cache(self._list_exclusions)
+        crops = any(
+            self._study.recipe(self._study.forms(name)[0]).preprocessing.region == "lesion" for name in plan.origins
+        )
+        self._row_level = "lesion" if crops or self._target.cohort.has_boxes else "image"
+
+    def add_strategies(self) -> None:
+        study, places = self._study, list(product(self._plan.splits, self._study.tasks))
+        for (name, own), (run, task) in product(study.strategies.items(), places):
+            if not own.select:
+                self._plan.add(self._fit(name, own, run, task))
+        for rules, (run, task) in product(study.searches, places):
+            name = next(iter(rules))
+            candidates = study.candidates[name]
+            trials = [self._fit(name, one.strategy, run, task) for one in candidates]
+            if trials[0].has_enough_patients:
+                choices = [one.choices for one in candidates]
+                self._plan.contests.append(Contest(task, run, study.search_of(name), rules, trials, choices))
+            else:
+                self._plan.add(trials[0])
+
+    def _fit(self, name: str, own: Strategy, run: int, task: str) -> Fit:
+        study, origin = self._study, self._origins.of(own)
+        recipe = study.recipe(own, has_boxes=self._target.cohort.has_boxes)
+        prepared = recipe.preprocessing.as_prepared()
+        stages = self._stages_of(name, own, run) if own.pretrain else []
+        rows, training, validation = self._rows(name, prepared, run, task)
+        seed, start = derived_seed(study.seed, own.seed, run), stages[-1].job if stages else origin.weights
+        job = Job(
+            training, validation, len(study.tasks[task].groups), recipe, seed, self._store, start, origin.function
+        )
+        level = self._row_level if prepared.views == "single" else "breast"
+        exclusions = [*self._exclusions(name, prepared, run), *(listed for one in stages for listed in one.exclusions)]
+        return Fit(name, task, run, level, job, own, stages, rows, self._inputs(prepared).samples, exclusions)
+
+    def _make_inputs(self, prepared: Preprocessing) -> Inputs:
+        return inputs_of(self._target, prepared, self._severity, {task.column for task in self._study.tasks.values()})
+
+    def _find_spent(self, name: str, run: int) -> pd.Series:
+        """The test rows of patients whom the strategy's starting model has seen."""
+        target, seen, is_test = self._target, self._plan.origins[name].seen, self._plan.splits[run] == "test"
+        spent = is_test & (seen.includes(target.rows, target.entries) if seen else False)
+        if spent.equals(is_test):
+            raise StudyError(f"strategies.{name}.weights: that model has seen every test patient of run {run}.")
+        return spent
+
+    def _select_rows(
+        self, name: str, prepared: Preprocessing, run: int, task: str
+    ) -> tuple[dict[str, pd.DataFrame], Examples, Examples]:
+        inputs, settings = self._inputs(prepared), self._study.tasks[task]
+        rows, split = inputs.in_task(settings), self._plan.splits[run].mask(self._spent(name, run))
+        parts = {part: rows[(split == part)[rows.index]] for part in SPLIT_NAMES}
+        return parts, inputs.examples(parts["train"], settings), inputs.examples(parts["validation"], settings)
+
+    def _stages_of(self, name: str, own: Strategy, run: int) -> list[StageFit]:
+        if (key := (name, own.model_dump_json(), run)) not in self._stages:
+            held_out = set(self._target.rows.loc[self._plan.splits[run] != "train", "linked_patient"])
+            origin, materials = self._origins.of(own), self._plan.materials
+            self._stages[key] = plan_stages(self._study, name, own, run, origin, materials, held_out, self._store)
+        return self._stages[key]
+
+    def _list_exclusions(self, name: str, prepared: Preprocessing, run: int) -> list[pd.DataFrame]:
+        reason = "the model that this strategy starts from has seen her"
+        return [
+            excluded(self._inputs(prepared).unpaired, UNPAIRED, cohort=TARGET, strategy=name),
+            excluded(self._target.rows[self._spent(name, run)], reason, cohort=TARGET, strategy=name, run=run),
+        ]
+
+
+def _check_networks(plan: Plan) -> None:
+    """Once for each network and start that is still to be trained. Drawn lesion CNNs are valid by construction."""
+    fits, tried = list(plan.fits), set()
+    for contest in plan.contests:
+        is_drawn = isinstance(contest.trials[0].settings.network, LesionCnn) and "network" not in contest.search.choices
+        fits += contest.trials[:1] if is_drawn else contest.trials
+    for fit in (fit for fit in fits if not fit.job.outcome()):
+        for job in fit.job.chain():
+            origin = job.start.recipe.preprocessing if isinstance(job.start, Job) else job.start
+            if (kind := (job.recipe.network, job.recipe.freeze, job.recipe.preprocessing, origin)) not in tried:
+                from mammolab.training.checks import check_job
+
+                tried.add(kind)
+                try:
+                    check_job(job)
+                except MammolabError as error:
+                    raise type(error)(f"strategies.{fit.strategy}: {error}") from None

@@ -1,0 +1,30 @@
+"""What a worker is asked to do."""
+
+import json
+from contextlib import nullcontext
+from pathlib import Path
+
+from filelock import FileLock
+
+from mammolab.files.atomic import write_text
+from mammolab.progress import reporting_to
+from mammolab.settings.study import Compute
+from mammolab.training.job import Job, Sample
+
+
+def train_once(job: Job, compute: Compute, title: str, progress: Path | None = None) -> None:
+    from mammolab.training.loop import train
+
+    if job.start:
+        job.start.weights.stat()  # a worker that cannot see them is no fault of this job
+    job.folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(job.folder / "lock"), reporting_to(progress) if progress else nullcontext():
+        if not job.has_weights():  # another process may have trained it meanwhile
+            train(job, compute, title)
+
+
+def store_scores(job: Job, samples: list[Sample], file: Path, compute: Compute) -> None:
+    from mammolab.training.scoring import score_samples
+
+    scores = score_samples(job.recipe, job.class_count, job.weights, samples, compute, job.function)
+    write_text(file, json.dumps(scores.tolist()))

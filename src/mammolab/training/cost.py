@@ -1,0 +1,56 @@
+"""What a job will cost."""
+
+import time
+from functools import cache
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from mammolab.networks.catalogue import NetworkFunction
+from mammolab.networks.classifier import Classifier, blank_classifier
+from mammolab.settings.preprocessing import Preprocessing
+from mammolab.settings.recipe import Recipe
+from mammolab.settings.study import Compute
+from mammolab.training.checks import random_images
+from mammolab.training.device import autocast, computing_on
+from mammolab.training.job import Job
+from mammolab.training.optimiser import Optimiser
+
+_ROWS_TIMED = 8
+
+
+def forward_operations(job: Job) -> int:
+    """For one row."""
+    own = job.recipe.preprocessing
+    bare = Recipe(network=job.recipe.network, preprocessing=Preprocessing(size=own.size, views=own.views))
+    return _count(bare, job.class_count, job.function)
+
+
+@cache
+def _count(recipe: Recipe, classes: int, function: NetworkFunction | None) -> int:
+    # On the meta device a lesion CNN computes nothing, and uses the plain operators. Others may not work there.
+    is_lesion_cnn = not isinstance(recipe.network, str)
+    with torch.random.fork_rng(devices=[]), torch.device("meta" if is_lesion_cnn else "cpu"):
+        classifier, images = Classifier(recipe, classes, function).eval(), random_images(recipe, 1)
+    with torch.no_grad(), FlopCounterMode(display=False) as counter:
+        (classifier.body if is_lesion_cnn else classifier)(images)
+    return counter.get_total_flops()
+
+
+def measure_cost(job: Job, compute: Compute) -> tuple[float, int]:
+    """Seconds a training row, from timing a step, and the bytes of the weights."""
+    with computing_on(compute) as device:
+        settings = job.recipe.training
+        classifier = blank_classifier(job.recipe, job.class_count, job.function).to(device).train()
+        optimiser = Optimiser(classifier, settings)
+        images = random_images(job.recipe, settings.batch_size if device.type != "cpu" else _ROWS_TIMED).to(device)
+        for _ in range(2):  # the first warms up
+            start = time.perf_counter()
+            with autocast(device, settings):
+                total = classifier(images).sum()
+            total.backward()
+            total.item()
+            middle = time.perf_counter()
+            optimiser.step(settings.learning_rate)
+            seconds = (middle - start) / len(images) + (time.perf_counter() - middle) / settings.batch_size
+    return seconds, sum(tensor.nbytes for tensor in classifier.state_dict().values())
