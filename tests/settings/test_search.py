@@ -1,5 +1,6 @@
 from random import Random
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -82,6 +83,21 @@ def test_a_small_space_is_tried_once_and_a_strategy_can_have_its_own():
     assert {one.start for one in study.forms("best-f2")} == {"imagenet"}
 
 
+def test_a_strategys_space_keeps_the_studys_other_limits():
+    study = preset(**{"search.network.kernels": [4, 8], "strategies.best-f2.search.network.layers": 2})
+    networks = [one.network for one in study.forms("best-f2")]
+    assert {len(one.kernels) for one in networks} == {2} and max(max(one.kernels) for one in networks) == 8
+
+
+def test_ranges_of_whole_numbers_and_numpys_values():
+    choices = {"training.batch_size": {"low": 8, "high": 64}, "preprocessing.size": {"low": 64, "high": 300}}
+    own = {"choices": choices | {"network": ["resnet18"], "augmentation.rotation": list(np.arange(0, 20, 10))}}
+    study = preset(**{"strategies.best-f2.search": own})
+    forms = study.forms("best-f2")
+    assert len({one.training.batch_size for one in forms}) > 40 and "rotation" in resolved_toml(study)
+    assert {one.preprocessing.as_prepared().size for one in forms} <= {64, 128, 256, 300}
+
+
 def test_the_resolved_file_draws_the_same_candidates(tmp_path):
     study = preset(**{"search.choices": {"training.learning_rate": {"low": 1e-4, "high": 1e-2}}})
     (tmp_path / "study.toml").write_text(resolved_toml(study))
@@ -112,6 +128,9 @@ def test_the_resolved_file_draws_the_same_candidates(tmp_path):
         ("strategies", {"one": {"network": "resnet18"}}, "no strategy is searched"),
         ("strategies.other", {"network": "resnet18", "search": {"trials": 2}}, "needs its rule"),
         ("tasks.malignancy", {"classes": ["a", "b", "c"]}, "F2 needs two classes"),
+        ("search.choices", {"preprocessing.margin": {"low": 0, "high": 1}}, "needs a list"),
+        ("strategies.best-f2.search.network", {"layers": 2, "last_map": 1}, "search.network: no network"),
+        ("strategies.best-f2.search", {"network": {"layers": 3}, "choices": {"network": ["resnet18"]}}, "names its"),
         ("compute.cluster", "head", "HOST:PORT"),
     ],
 )

@@ -1,3 +1,4 @@
+import socket
 import subprocess
 import sys
 import time
@@ -106,6 +107,16 @@ def addresses_of(processes):
         with suppress(psutil.NoSuchProcess):
             found |= {end.ip for one in process.net_connections() for end in (one.laddr, one.raddr) if end}
     return {address.removeprefix("::ffff:") for address in found}
+
+
+def test_a_port_that_is_not_the_head_is_refused_soon(cluster, cohort, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        address = f"127.0.0.1:{other.getsockname()[1]}"
+        study = write_study(tmp_path, cohort)
+        done = command(
+            "run", study, "--cluster", address, "--out", tmp_path / "run", env=cluster.environment, timeout=90
+        )
+    assert "no head node answers" in done.stderr
 
 
 def test_an_unreachable_cluster_is_refused_at_once(cohort, tmp_path):

@@ -1,4 +1,6 @@
+import json
 import re
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ from support import SEARCH, write_study
 
 import mammolab
 from mammolab.settings.errors import StudyError, TrainingError
-from mammolab.settings.study_file import read_study
+from mammolab.settings.study_file import parse_value
 from mammolab.training import loop
 
 
@@ -66,11 +68,13 @@ def test_only_the_winners_meet_the_test_rows_and_keep_their_weights(searched):
 
 
 def test_a_winner_is_an_ordinary_strategy(searched, run, cohort, trained):
-    study = read_study(searched.folder / "study.toml", data={}, settings={})
-    (winner,) = searched.trials[searched.trials["chosen_for"].str.contains("best-auc")].itertuples()
-    own = study.forms("best-auc")[winner.trial - 1].model_dump(mode="json", exclude_unset=True)
-    typed_out = run({"strategies.plain": own, "search.trials": 1})
-    assert winner.job in trained
+    trials = pd.read_csv(searched.folder / "trials.csv", dtype=str, keep_default_na=False)
+    winner = trials[trials["chosen_for"].str.contains("best-auc")].iloc[0]
+    drawn = winner["failure":].drop(["failure", "network.last_map"])
+    typed_out = run(
+        {f"strategies.plain.{key}": parse_value(text) for key, text in drawn.items()} | {"search.trials": 1}
+    )
+    assert winner["job"] in trained
     scores = searched.predictions.query("strategy == 'best-auc'").set_index("id")["score"]
     assert list(typed_out.predictions.query("strategy == 'plain'")["score"]) == list(scores)
     used = mammolab.load_model(searched.folder / "models/best-auc/malignancy").predict(
@@ -144,10 +148,14 @@ def test_a_budget_is_kept(searched, run):
     )
 
 
-def test_a_candidate_that_diverges_or_runs_out_of_memory_fails_alone(run, monkeypatch):
-    learn = loop.Trainer.learn
+def test_a_candidate_that_diverges_or_runs_out_of_memory_fails_alone(run, monkeypatch, tmp_path):
+    learn, failed = loop.Trainer.learn, weakref.WeakSet()
 
     def greedy(self, epoch):
+        if failed - {self}:
+            pytest.fail("an earlier failure still holds its memory")
+        if self.settings.learning_rate == 0.002:
+            failed.add(self)
         return torch.empty(1 << 50) if self.settings.learning_rate == 0.002 else learn(self, epoch)
 
     monkeypatch.setattr(loop.Trainer, "learn", greedy)
@@ -156,7 +164,8 @@ def test_a_candidate_that_diverges_or_runs_out_of_memory_fails_alone(run, monkey
     assert first[0.001] == "" and "out of memory" in first[0.002] and "NaN" in first[1e30]
     assert set(trials.query("state == 'chosen'")["training.learning_rate"]) == {0.001}
     with pytest.raises(TrainingError, match="best-auc, malignancy, run 1: no candidate finished.*NaN"):
-        run({"search.choices": {"training.learning_rate": [1e30]}})
+        run({"search.choices": {"training.learning_rate": [1e30]}, "strategies.plain.training.learning_rate": 1e30})
+    assert set(pd.read_csv(tmp_path / "run/trials.csv")["state"]) == {"failed"}
 
 
 def test_if_all_finalists_fail_the_next_in_line_go_on(searched, run, monkeypatch):
@@ -175,12 +184,28 @@ def test_a_pretrained_strategys_settings_are_searched(run, tmp_path, trained):
     }
     stage = {"data": "target", "column": "view", "classes": ["cc", "mlo"], "validation": 0.3, "training": {"epochs": 1}}
     tuned = {"select": "auc", "weights": "random", "pretrain": [stage], "search": {"choices": choices, "rungs": [1]}}
-    results = run({"strategies": {"tuned": tuned}, "search.trials": 4})
+    results = run({"strategies": {"tuned": tuned}, "search": {"trials": 4}})
     assert (results.trials[list(choices)].nunique() > 1).all()
     (winner,) = results.trials.query("state == 'chosen'").to_dict("records")
     recipe = mammolab.load_model(results.folder / "models/tuned/malignancy").description.recipe
     assert (recipe.network, recipe.training.learning_rate) == (winner["network"], winner["training.learning_rate"])
     assert list(results.jobs["stage"]) == ["1-target", "target"]
+    assert len(list(results.folder.glob("jobs/*/weights.safetensors"))) == 2
+
+
+def test_given_lesion_cnns_can_be_the_choices(run):
+    networks = [{"kernels": [size, 4], "kernel_sizes": [3, 3], "pools": [2, 2], "dense": [5]} for size in (4, 6, 8)]
+    results = run({"search": {"rungs": [], "choices": {"network": networks}}, "training.epochs": 1})
+    assert sorted(json.loads(one)["kernels"][0] for one in results.trials["network"]) == [4, 6, 8]
+
+
+def test_what_no_candidate_could_do_is_refused_before_training(run, searched, trained):
+    with pytest.raises(StudyError, match='no layer "cnv2"'):
+        run({"search.choices.freeze": [[], ["conv1"], ["cnv2"]]})
+    weights = {"test_resnet": str(searched.folder / "models/plain/malignancy"), "test_vit": __file__}
+    with pytest.raises(StudyError, match="cannot start one from a mammolab model"):
+        run({"search": {"choices": {"network": list(weights)}}, "weights": weights})
+    assert not trained
 
 
 def test_a_dry_run_lists_the_rungs(run, trained):

@@ -1,10 +1,27 @@
-"""Letting a process reuse its big buffers."""
+"""How much memory there is, and letting a process reuse its big buffers."""
 
 import ctypes
 import platform
 from functools import cache
+from pathlib import Path
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def usable_memory() -> int:
+    """In bytes. Slurm and containers allow less than the machine has, through Linux's control groups."""
+    import psutil
+
+    limits, own = [psutil.virtual_memory().total], Path("/proc/self/cgroup")
+    for line in own.read_text().splitlines() if own.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        for place in (Path(group), *Path(group).parents):
+            file = Path(
+                f"/sys/fs/cgroup/{controllers}/{place}", "memory.limit_in_bytes" if controllers else "memory.max"
+            )
+            if file.is_file() and (limit := file.read_text().strip()).isdigit():
+                limits.append(int(limit))
+    return min(limits)
 
 
 @cache

@@ -10,6 +10,7 @@ import pandas as pd
 from mammolab.stats.group_effect import group_effect
 
 _MOST_GROUPS = 4
+_NO_CHOICES = ["failure", "leaky", "network.dropout", "network.centred", "preprocessing.prepared_size"]
 _OF_A_LIST: dict[str, dict[str, Callable]] = {
     "network.kernels": {"layers": len, "mean kernels": np.mean},
     "network.kernel_sizes": {"mean kernel size": np.mean},
@@ -27,7 +28,7 @@ class Effect(NamedTuple):
 
 
 def drawn_columns(trials: pd.DataFrame) -> pd.DataFrame:
-    return trials.loc[:, "failure":].drop(columns=["failure", "leaky"], errors="ignore").dropna(axis=1, how="all")
+    return trials.loc[:, "failure":].drop(columns=_NO_CHOICES, errors="ignore").dropna(axis=1, how="all")
 
 
 def effects(trials: pd.DataFrame) -> list[Effect]:

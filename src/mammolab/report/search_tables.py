@@ -62,7 +62,7 @@ def _heading(key: str) -> str:
 
 
 def _cell(value: object) -> str:
-    return f"{value:g}" if isinstance(value, float) else str(value).strip("[]").replace("'", "") or "none"
+    return f"{value:g}" if isinstance(value, float) else str(value).strip("[]").replace('"', "") or "none"
 
 
 def _extreme(effect: Effect, end: int) -> str:

@@ -1,5 +1,6 @@
 """What a search draws its candidates from, and how it thins them out."""
 
+import json
 import math
 from random import Random
 from typing import Any, Self
@@ -13,6 +14,7 @@ from mammolab.settings.record import Record
 from mammolab.settings.training import Augmentation, Training
 
 MOST_TRIALS = 10_000
+SIZE = "preprocessing.size"
 
 _TABLES: dict[str, type[Record]] = {"preprocessing": Preprocessing, "augmentation": Augmentation, "training": Training}
 _KEYS = ["network", "freeze", *(f"{name}.{key}" for name, table in _TABLES.items() for key in table.model_fields)]
@@ -21,6 +23,11 @@ _FIXED = {
     "preprocessing.views": "candidates must score the same rows",
     "preprocessing.region": "candidates must score the same rows",
 }
+
+
+def is_whole_number(key: str) -> bool:
+    table, _, name = key.partition(".")
+    return key == SIZE or (table in _TABLES and _TABLES[table].model_fields[name].annotation is int)
 
 
 class Range(Record):
@@ -35,10 +42,10 @@ class Range(Record):
             raise ValueError(f"the range from {self.low:g} to {self.high:g} is empty")
         return self
 
-    def draw(self, random: Random) -> float:
+    def draw(self, random: Random, *, whole: bool) -> float:
         share = random.random()
         value = self.low * (self.high / self.low) ** share if self.low else self.high * share
-        return min(max(float(f"{value:.3g}"), self.low), self.high)
+        return round(value) if whole else min(max(float(f"{value:.3g}"), self.low), self.high)
 
 
 class Search(Record):
@@ -72,10 +79,19 @@ class Search(Record):
             if key not in _KEYS:
                 raise ValueError(f'"{key}" is no setting that can be searched.{did_you_mean(key, _KEYS)}')
             if isinstance(values, dict):
+                if key.startswith("preprocessing.") and key != SIZE:
+                    raise ValueError(f"{key} needs a list, since the images are prepared anew for each value")
                 choices[key] = Range.model_validate(values)
-            elif not (isinstance(values, Range) or (isinstance(values, list | tuple) and values)):
+            elif isinstance(values, list | tuple) and values:
+                # As a file would give them, whatever NumPy types a notebook used.
+                choices[key] = json.loads(json.dumps(values, default=lambda value: value.tolist()))
+            else:
                 raise ValueError(f"{key} needs a list of one or more values, or {{ low = ..., high = ... }}")
         return choices
+
+    def overridden_by(self, other: Self) -> Self:
+        space = LesionSpace(**self.network.model_dump() | other.network.model_dump(exclude_unset=True))
+        return super().overridden_by(other).model_copy(update={"network": space})
 
     def epochs_by_rung(self, full: int) -> list[int]:
         return [*(epochs for epochs in self.rungs if epochs < full), full]

@@ -108,6 +108,14 @@ class Study(Record):
     def _searches_are_sound(self) -> Self:
         if "search" in self.model_fields_set and not self.searches:
             raise ValueError('search: no strategy is searched; give one select = "auc" or "f2"')
+        drawn = (
+            self.strategies[name]
+            for one in self.searches
+            for name in one
+            if "network" not in self.search_of(name).choices
+        )
+        if self.search.network.model_dump() != Search().network.model_dump() and all(own.network for own in drawn):
+            raise ValueError("search.network is for drawing lesion CNNs, but every searched strategy names its network")
         many_classes = [name for name, task in self.tasks.items() if len(task.groups) > 2]
         for name in (name for name, own in self.strategies.items() if own.select == "f2" and many_classes):
             raise ValueError(f'strategies.{name}: F2 needs two classes, but the task "{many_classes[0]}" has more')
@@ -159,7 +167,10 @@ class Study(Record):
         return list(shared.values())
 
     def search_of(self, strategy: str) -> Search:
-        return self.search.overridden_by(self.strategies[strategy].search)
+        try:
+            return self.search.overridden_by(self.strategies[strategy].search)
+        except ValidationError as error:
+            raise ValueError(f"search.network: {error.errors()[0]['ctx']['error']}") from None
 
     @cached_property
     def candidates(self) -> dict[str, list[Candidate]]:

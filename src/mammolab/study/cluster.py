@@ -3,6 +3,8 @@
 import logging
 import math
 import socket
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -24,7 +26,7 @@ try:
 except ImportError:
     raise ClusterError('A cluster needs Ray. Install it with: pip install "mammolab[ray]"') from None
 
-_SECONDS_TO_CONNECT = 5
+_SECONDS_TO_CONNECT = 15
 _MOST_IMAGES_A_TASK = 32
 _MENDS = {
     "--out": "Choose a folder that every node has under the same path.",
@@ -39,6 +41,8 @@ class Cluster:
         self._is_ours, self._running = not ray.is_initialized(), set[ray.ObjectRef]()
         if self._is_ours:
             _connect(study.compute.cluster)
+        elif (live := ray.get_runtime_context().gcs_address) != study.compute.cluster:
+            raise ClusterError(f"Ray is already connected to {live}. Give that address, or call ray.shutdown() first.")
         try:
             nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
             self._share_out(study, nodes)
@@ -117,15 +121,18 @@ def _in_our_words(error: BaseException) -> BaseException:
 
 
 def _connect(address: str) -> None:
+    # ray.init would go on trying for minutes. Any answer, even an error, shows that it will not.
+    health_check = [sys.executable, "-m", "ray.scripts.scripts", "health-check", f"--address={address}"]
     host, _, port = address.rpartition(":")
     try:
-        # Ray itself would go on trying for minutes.
         socket.create_connection((host.strip("[]"), int(port)), _SECONDS_TO_CONNECT).close()
+        subprocess.run(health_check, capture_output=True, check=False, timeout=_SECONDS_TO_CONNECT)
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-    except (OSError, RuntimeError, ray.exceptions.RayError) as error:
+    except (OSError, RuntimeError, subprocess.TimeoutExpired, ray.exceptions.RayError) as error:
+        cause = "no head node answers there" if isinstance(error, subprocess.TimeoutExpired) else error
         raise ClusterError(
-            f"The Ray cluster at {address} cannot be reached: {error}. Start it with ray start, and run mammolab "
-            "on one of its nodes."
+            f"The Ray cluster at {address} cannot be reached: {cause}. "
+            "Give the address that ray start prints, and run mammolab on one of the cluster's nodes."
         ) from None
 
 

@@ -34,7 +34,7 @@ from mammolab.study.pictures import batch_gallery, case_galleries
 from mammolab.study.plan import Plan
 from mammolab.study.preview import plan_cautions
 from mammolab.study.runner import Runner
-from mammolab.study.search import Halving, run_searches
+from mammolab.study.search import Halving, remove_losers_stages, run_searches
 from mammolab.study.trials import trial_score_table, trial_table
 from mammolab.study.workers import Workers
 
@@ -53,7 +53,9 @@ def conduct(plan: Plan, workers: Workers, out: Path) -> Results:
         kept += _keep(plan, finished, kept, runner)
     missing = [f"{fit.title}: {runner.failures[fit.job.key]}" for fit in plan.fits if fit.job.key in runner.failures]
     missing += [reason for search in searches for reason in search.missing()]
+    remove_losers_stages(plan, runner)
     if not scored:
+        Results(out, trials=trial_table(searches)).write_tables(remove_others=False)
         raise TrainingError("\n".join(missing))
     write_text(out / "study.toml", resolved_toml(study))
     _save_models(plan, kept, out)

@@ -61,8 +61,7 @@ class _Costs:
 
 
 def _search_seconds(contest: Contest, costs: _Costs) -> list[float]:
-    stages = {stage.job.key: stage.job for fit in contest.trials for stage in fit.stages}.values()
-    seconds = [costs.seconds_an_epoch(job) * job.recipe.training.epochs for job in stages if not job.outcome()]
+    seconds = [costs.seconds_an_epoch(job) * job.recipe.training.epochs for job in contest.stages if not job.outcome()]
     for entrants, epochs in rung_sizes(contest):
         done = sum(bool(shortened(fit.job, epochs).outcome()) for fit in contest.trials)
         if done < entrants:
@@ -80,4 +79,5 @@ def _disk(plan: Plan, costs: _Costs) -> float:
     by_task = pd.Series(sizes).groupby(level=0)
     # A model is a copy of its job's weights. With keep = "best", one task's other jobs are there for a while.
     models = 2 * by_task.sum().sum() if plan.study.keep == "all" else 2 * by_task.max().sum() + by_task.sum().max()
-    return models + sum(map(costs.weight_bytes, {stage.job.key: stage.job for stage in plan.stages}.values()))
+    stages = [*(stage.job for stage in plan.stages), *(job for contest in plan.contests for job in contest.stages)]
+    return models + sum(map(costs.weight_bytes, {job.key: job for job in stages}.values()))

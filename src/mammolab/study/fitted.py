@@ -74,11 +74,11 @@ def stored_test_scores(fit: Fit) -> np.ndarray | None:
 
 def score_test_rows(fits: list[Fit], runner: Runner) -> None:
     waiting = {_scores_file(fit): fit for fit in fits if stored_test_scores(fit) is None}
-    runner.compute(
-        [
-            partial(store_scores, fit.job, list(fit.samples[fit.rows["test"].index]), file)
+    runner.make_files(
+        {
+            file: partial(store_scores, fit.job, list(fit.samples[fit.rows["test"].index]))
             for file, fit in waiting.items()
-        ]
+        }
     )
 
 

@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -13,17 +14,18 @@ from queue import SimpleQueue
 import loky
 import psutil
 
-from mammolab.files.parallel import Mapper, in_threads, usable_cores
+from mammolab.files.memory import usable_memory
+from mammolab.files.parallel import Mapper, in_threads
 from mammolab.settings.errors import OutOfMemory
-from mammolab.settings.study import Compute
+from mammolab.settings.study import Compute, Study
 from mammolab.study.machine import Machine, share_out
 
 
 class Local:
     """Each process has an executor of its own, so that one that is killed takes no other job with it."""
 
-    def __init__(self, compute: Compute, widest_wave: int) -> None:
-        self._wanted, self._widest_wave = compute, widest_wave
+    def __init__(self, study: Study) -> None:
+        self._study, self._wanted = study, study.compute
         self._executors: dict[int, loky.ProcessPoolExecutor] = {}
         self._idle: SimpleQueue[int] = SimpleQueue()
         self._threads: ThreadPoolExecutor | None = None
@@ -33,11 +35,11 @@ class Local:
     def _machine(self) -> Machine:
         from mammolab.training.device import find_devices
 
-        return Machine(*find_devices(self._wanted.device), usable_cores(), psutil.virtual_memory().total)
+        return Machine(*find_devices(self._wanted.device), loky.cpu_count(), usable_memory())
 
     @cached_property
     def compute(self) -> Compute:
-        processes, threads = share_out(self._machine, self._wanted, self._widest_wave)
+        processes, threads = share_out(self._machine, self._wanted, self._study.widest_wave)
         return self._wanted.model_copy(update={"processes": processes, "threads": threads})
 
     @property
@@ -46,7 +48,8 @@ class Local:
 
     @property
     def is_this_process(self) -> bool:
-        return self.jobs_at_once == 1
+        """A search gets a process even if there is room for only one, since the system may kill a large candidate."""
+        return self._wanted.processes == 1 or (self.jobs_at_once == 1 and not self._study.searches)
 
     @property
     def prepare_on(self) -> Mapper:
@@ -86,6 +89,8 @@ class Local:
     def _start(self, slot: int) -> loky.ProcessPoolExecutor:
         gpu = slot % self._machine.gpus if self._machine.device == "cuda" else None
         limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(self.compute.threads))
+        # A worker that has grown is replaced between jobs, which is as it should be.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="loky")
         return loky.ProcessPoolExecutor(1, initializer=_begin, initargs=(os.getpid(), gpu), env=limits)
 
 

@@ -66,6 +66,10 @@ class Contest:
         return " and ".join(self.rules)
 
     @property
+    def stages(self) -> list[Job]:
+        return list({stage.job.key: stage.job for fit in self.trials for stage in fit.stages}.values())
+
+    @property
     def epochs_by_rung(self) -> list[int]:
         return self.search.epochs_by_rung(self.trials[0].job.recipe.training.epochs)
 

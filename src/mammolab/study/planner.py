@@ -31,6 +31,10 @@ def plan_study(study: Study, store: Path, folders: tuple[Path, ...] = (), prepar
     find = Origins(study, folders)
     origins = {name: find.of(study.forms(name)[0]) for name in study.strategies}
     for name, origin in origins.items():
+        if any(
+            other is not origin and (other.is_a_model or origin.is_a_model) for other in map(find.of, study.forms(name))
+        ):
+            raise StudyError(f"strategies.{name}: a search among networks cannot start one from a mammolab model.")
         if origin.weights and origin.weights.weights.is_relative_to(store.resolve().with_name("models")):
             raise StudyError(f"strategies.{name}.weights: this run would replace that model. Choose another --out.")
     materials = load_materials(study, prepare_on)
@@ -130,12 +134,19 @@ class _Planner:
         ]
 
 
+def _kind_of(fit: Fit, contest: Contest) -> tuple | None:
+    network, freeze = fit.settings.network, fit.settings.freeze
+    if not isinstance(network, LesionCnn) or "network" in contest.search.choices:
+        return None
+    return (freeze, len(network.kernels), len(network.dense)) if freeze else (freeze,)
+
+
 def _check_networks(plan: Plan) -> None:
-    """Once for each network and start that is still to be trained. Drawn lesion CNNs are valid by construction."""
+    """Once for each network and start that is still to be trained."""
     fits, tried = list(plan.fits), set()
     for contest in plan.contests:
-        is_drawn = isinstance(contest.trials[0].settings.network, LesionCnn) and "network" not in contest.search.choices
-        fits += contest.trials[:1] if is_drawn else contest.trials
+        # One of each depth and set of frozen layers stands for all the lesion CNNs that were drawn.
+        fits += {_kind_of(fit, contest) or trial: fit for trial, fit in enumerate(contest.trials)}.values()
     for fit in (fit for fit in fits if not fit.job.outcome()):
         for job in fit.job.chain():
             origin = job.start.recipe.preprocessing if isinstance(job.start, Job) else job.start

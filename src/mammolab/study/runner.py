@@ -1,20 +1,20 @@
 """Running waves of jobs, wherever the workers are."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from mammolab.progress import Relay, say, track
 from mammolab.settings.errors import ClusterError, OutOfMemory, TrainingError
+from mammolab.settings.study import Compute
 from mammolab.study.work import train_once
 from mammolab.study.workers import Workers
 from mammolab.training.job import Job
 
-Result = TypeVar("Result")
-
 _SECONDS_BETWEEN_LOOKS = 1
+_SECONDS_TO_APPEAR = 90
 
 
 class Runner:
@@ -43,17 +43,21 @@ class Runner:
             if error:
                 self.failures[job.key] = str(error) if isinstance(error, TrainingError) else f"{type(error).__name__}."
                 say(f"{self.titles[job.key]} failed: {error}")
-            elif job.key in without_weights:
+                continue
+            _await(job.outcome_file)
+            if job.key in without_weights:
                 self.remove_weights(job)
             else:
                 self._whole.add(job.key)
 
-    def compute(self, calls: Sequence[Callable[..., Result]]) -> list[Result]:
-        """Each call is given the workers' settings."""
-        if not calls or self._workers.is_this_process:
-            return [call(self._workers.compute) for call in calls]
-        futures = [self._workers.submit(partial(call, self._workers.compute)) for call in calls]
-        return [future.result() for future in futures]
+    def make_files(self, makers: Mapping[Path, Callable[[Path, Compute], None]]) -> None:
+        """Each maker is given its file and the workers' settings."""
+        calls = [partial(make, file, self._workers.compute) for file, make in makers.items()]
+        if calls and not self._workers.is_this_process:
+            calls = [partial(self._workers.submit(call).result) for call in calls]
+        for file, call in zip(makers, calls, strict=True):
+            call()
+            _await(file)
 
     def remove_weights(self, job: Job) -> None:
         self._whole.discard(job.key)
@@ -99,6 +103,15 @@ class Runner:
         for job in crowded_out:
             say(f"{self.titles[job.key]} ran out of memory beside other jobs, and now runs alone.")
             yield from self._side_by_side([job], title)
+
+
+def _await(file: Path) -> None:
+    """A network file system can remember for a minute that a file was absent."""
+    deadline = time.monotonic() + _SECONDS_TO_APPEAR
+    while not file.exists():
+        if time.monotonic() > deadline:
+            raise ClusterError(f"A worker has written {file}, but it cannot be seen from here.")
+        time.sleep(_SECONDS_BETWEEN_LOOKS)
 
 
 def _progress_file(job: Job) -> Path:

@@ -106,6 +106,13 @@ def run_searches(plan: Plan, searches: list[Halving], runner: Runner) -> None:
         runner.remove_weights(entry.job)
 
 
+def remove_losers_stages(plan: Plan, runner: Runner) -> None:
+    """Only after the last task, since tasks share their stages."""
+    planned = {part.job.key for part in plan.parts}
+    for stage in (stage for contest in plan.contests for stage in contest.stages if stage.key not in planned):
+        runner.remove_weights(stage)
+
+
 def shortened(job: Job, epochs: int) -> Job:
     """With the whole schedule of the learning rate, which tells more than the start of a long one does."""
     training = job.recipe.training.model_copy(update={"epochs": epochs})

@@ -34,6 +34,10 @@ class Origin:
     seen: Seen | None = None
     """Whom an earlier mammolab model has seen, if its run's folder is at hand."""
 
+    @property
+    def is_a_model(self) -> bool:
+        return self.is_unchecked or self.seen is not None
+
 
 @dataclass(frozen=True)
 class StageFit:

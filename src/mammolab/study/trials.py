@@ -1,5 +1,8 @@
 """The tables that say what a search did."""
 
+import json
+from typing import Any
+
 import pandas as pd
 
 from mammolab.settings.lesion_cnn import LesionCnn
@@ -45,14 +48,10 @@ def _place(entry: Entry) -> dict[str, object]:
     return {"search": contest.name, "task": contest.task, "run": contest.run, "trial": entry.trial, "rung": entry.rung}
 
 
-def _as_columns(choices: dict[str, object]) -> dict[str, object]:
-    columns: dict[str, object] = {}
-    for key, value in choices.items():
-        if isinstance(value, LesionCnn):
-            size = choices["preprocessing.size"]
-            assert isinstance(size, int)
-            drawn = value.model_dump(exclude={"dropout", "centred"}) | {"last_map": value.last_map(size)}
-            columns |= {f"network.{name}": part for name, part in drawn.items()}
-        elif key != "preprocessing.prepared_size":
-            columns[key] = value
-    return {key: str(list(value)) if isinstance(value, tuple | list) else value for key, value in columns.items()}
+def _as_columns(choices: dict[str, Any]) -> dict[str, object]:
+    columns = dict(choices)
+    if isinstance(network := choices.get("network"), LesionCnn):
+        drawn = network.model_dump() | {"last_map": network.last_map(choices["preprocessing.size"])}
+        columns = {f"network.{name}": part for name, part in drawn.items()} | columns
+        del columns["network"]
+    return {key: json.dumps(one) if isinstance(one, tuple | list | dict) else one for key, one in columns.items()}

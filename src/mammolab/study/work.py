@@ -1,5 +1,6 @@
 """What a worker is asked to do."""
 
+import gc
 import json
 from contextlib import nullcontext
 from pathlib import Path
@@ -19,8 +20,16 @@ def train_once(job: Job, compute: Compute, title: str, progress: Path | None = N
         job.start.weights.stat()  # a worker that cannot see them is no fault of this job
     job.folder.mkdir(parents=True, exist_ok=True)
     with FileLock(job.folder / "lock"), reporting_to(progress) if progress else nullcontext():
-        if not job.has_weights():  # another process may have trained it meanwhile
-            train(job, compute, title)
+        try:
+            if not job.has_weights():  # another process may have trained it meanwhile
+                train(job, compute, title)
+            return
+        except Exception as error:
+            # Its traceback would keep the failed job's memory through the next ones.
+            failure = error.with_traceback(None)
+            failure.__context__ = failure.__cause__ = None
+    gc.collect()
+    raise failure
 
 
 def store_scores(job: Job, samples: list[Sample], file: Path, compute: Compute) -> None:

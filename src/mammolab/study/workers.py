@@ -40,7 +40,7 @@ def workers_for(study: Study, out: Path) -> Iterator[Workers]:
     else:
         from mammolab.study.local import Local
 
-        workers = Local(study.compute, study.widest_wave)
+        workers = Local(study)
     try:
         yield workers
     finally:

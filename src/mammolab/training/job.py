@@ -82,6 +82,10 @@ class Job:
     def weights(self) -> Path:
         return self.folder / "weights.safetensors"
 
+    @property
+    def outcome_file(self) -> Path:
+        return self.folder / "outcome.json"
+
     def chain(self) -> list["Job"]:
         """The stages that lead to this job, and the job itself."""
         return [*(self.start.chain() if isinstance(self.start, Job) else ()), self]
@@ -89,7 +93,7 @@ class Job:
     def outcome(self) -> Outcome | None:
         """None unless the job has finished. Its weights may have been removed since."""
         try:
-            saved = json.loads((self.folder / "outcome.json").read_text(encoding="utf-8"))
+            saved = json.loads(self.outcome_file.read_text(encoding="utf-8"))
         except (OSError, ValueError):
             return None
         tables = {"history": pd.DataFrame(saved["history"]), "validation_scores": np.array(saved["validation_scores"])}
@@ -102,4 +106,4 @@ class Job:
 
     def finish(self, outcome: Outcome) -> None:
         tables = {"history": outcome.history.to_dict("list"), "validation_scores": outcome.validation_scores.tolist()}
-        write_text(self.folder / "outcome.json", json.dumps(vars(outcome) | tables))
+        write_text(self.outcome_file, json.dumps(vars(outcome) | tables))
