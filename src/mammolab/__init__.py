@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from mammolab.workflows.build_cohort import build_cohort as build_cohort
     from mammolab.workflows.demo import demo as demo
     from mammolab.workflows.evaluate import evaluate as evaluate
+    from mammolab.workflows.export import export as export
     from mammolab.workflows.init import init as init
     from mammolab.workflows.listing import Listing as Listing
     from mammolab.workflows.predict import predict as predict
@@ -28,6 +29,7 @@ _HOMES = {
     "build_cohort": "workflows.build_cohort",
     "demo": "workflows.demo",
     "evaluate": "workflows.evaluate",
+    "export": "workflows.export",
     "init": "workflows.init",
     "load_model": "model.model",
     "predict": "workflows.predict",

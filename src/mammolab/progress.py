@@ -13,6 +13,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 _SECONDS_BETWEEN_LINES = 15
+_STEP = "\t"
+"""It starts a line of a worker's file that is a step, and no message."""
 _reported_to: ContextVar[TextIO | None] = ContextVar("reported_to", default=None)
 
 Advance = Callable[[str], None]
@@ -35,8 +37,8 @@ def track(title: str, total: int, *, done: int = 0, briefly: bool = False) -> It
     """What is tracked `briefly` leaves no line behind unless it takes long."""
     console = _console()
     if file := _reported_to.get():
-        file.write("\n" * done)
-        yield lambda _: say("")
+        file.write(f"{_STEP}\n" * done)
+        yield lambda detail: say(_STEP + detail)
         return
     if not (console.is_terminal or console.is_jupyter):
         yield _PlainLines(title, total, done, briefly).advance
@@ -55,7 +57,7 @@ def track(title: str, total: int, *, done: int = 0, briefly: bool = False) -> It
 
 @contextmanager
 def reporting_to(path: Path) -> Iterator[None]:
-    """For a worker, whose own terminal nobody watches. Each step is an empty line of the file."""
+    """For a worker, whose own terminal nobody watches."""
     with path.open("a", buffering=1, encoding="utf-8") as file:
         token = _reported_to.set(file)
         try:
@@ -67,21 +69,25 @@ def reporting_to(path: Path) -> Iterator[None]:
 class Relay:
     """Shows what a worker reports to a file."""
 
-    def __init__(self, path: Path, steps: int) -> None:
-        self._path, self._steps_left, self._lines_read = path, steps, 0
+    def __init__(self, path: Path, title: str, steps: int) -> None:
+        self._path, self._title, self._steps_left = path, title, steps
+        self._lines_read, self._latest = 0, ""
         path.unlink(missing_ok=True)
 
-    def pass_on(self, advance: Advance, detail: str, *, is_over: bool) -> None:
-        lines = []
+    def pass_on(self, advance: Advance, state: str, *, is_over: bool) -> None:
+        lines, steps = [], 0
         with suppress(FileNotFoundError):
             lines = self._path.read_bytes().split(b"\n")[self._lines_read : -1]
         self._lines_read += len(lines)
-        messages = [line.decode().strip() for line in lines if line.strip()]
-        for message in messages:
-            say(message)
-        for _ in range(self._steps_left if is_over else min(len(lines) - len(messages), self._steps_left)):
+        for line in map(bytes.decode, lines):
+            if line.startswith(_STEP):
+                steps, self._latest = steps + 1, f"; {self._title}: {line.strip()}"
+            else:
+                say(line.strip())
+        # The last step waits for the end, and a job that stops early takes all that are left.
+        for _ in range(self._steps_left if is_over else min(steps, self._steps_left - 1)):
             self._steps_left -= 1
-            advance(detail)
+            advance(state + self._latest)
         if is_over:
             self._path.unlink(missing_ok=True)
 

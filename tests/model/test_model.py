@@ -2,7 +2,10 @@ import json
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
+from PIL import Image
+from support import write_phantoms
 
 import mammolab
 from mammolab.settings.errors import ModelError, OutputError
@@ -23,7 +26,47 @@ def test_it_gives_the_runs_own_scores(finished, model, cohort):
     for table in (finished.predictions, finished.validation):
         own = table.query("strategy == 'turned'")
         np.testing.assert_allclose(predicted.loc[own["id"], "score"], own["score"], atol=1e-6)
-        assert list(predicted.loc[own["id"], "decision"]) == list(own["decision"])
+        np.testing.assert_allclose(predicted.loc[own["id"], "breast_score"], own["breast_score"], atol=1e-5)
+        for column in ("decision", "breast_decision"):
+            assert list(predicted.loc[own["id"], column]) == list(own[column])
+
+
+def test_rows_and_breasts_are_calibrated_on_the_validation_rows(finished, model):
+    own = finished.validation.query("strategy == 'turned'")
+    for rows, column in ((own, "score"), (own.drop_duplicates("patient"), "breast_score")):
+        assert rows[column].mean() == pytest.approx(rows["truth"].mean(), abs=1e-4)
+    readout = mammolab.load_model(model).description.readout
+    assert readout.breast != readout.members[0] and len(set(readout.thresholds.values())) == 2
+
+
+def test_another_cohort_shows_both_prevalences(model, tmp_path):
+    other = write_phantoms(tmp_path, 12, seed=5, prefix="ELSE", labels=("benign", "negative", "malignant"))
+    mammolab.predict(model, other.replace({"label": {"negative": "benign"}}), out=tmp_path / "p.csv")
+    mammolab.evaluate(tmp_path / "p.csv", out=tmp_path / "e")
+    shown = pd.read_csv(tmp_path / "e/tables/calibration.csv")
+    assert shown[["Prevalence here", "When calibrated"]].to_numpy().tolist() == [["33.3%", "50.0%"]] * 2
+
+
+def test_unlike_inputs_are_flagged(model, cohort, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (32, 32), np.uint8)
+    Image.fromarray(noise).save(tmp_path / "noise.png")
+    loaded = mammolab.load_model(model)
+    assert set(loaded.predict(cohort)["unlike"]) == {""}
+    whole, noisy = loaded.predict([cohort["path"][0], tmp_path / "noise.png"])["unlike"]
+    assert "whole mammogram" in whole and "more noise" in noisy
+
+
+def test_the_card_says_what_the_model_is(finished, model):
+    card = (model / "card.md").read_text(encoding="utf-8")
+    auc = finished.metrics.query("strategy == 'turned' and metric == 'auc'")["value"].iloc[0]
+    for words in (
+        "not for diagnosis",
+        "random weights",
+        "Licence",
+        "| Test | malignant | 6 | 12 |",
+        f"| AUC | {auc:.3f}",
+    ):
+        assert words in card
 
 
 def test_evaluate_leaves_out_patients_whom_the_model_has_seen(finished, model, cohort, tmp_path):
@@ -48,7 +91,7 @@ def test_an_unreadable_file_has_no_score_and_stops_nothing(model, cohort):
 
 
 def test_it_names_no_patient_or_path(model, finished):
-    assert {file.name for file in model.iterdir()} == {"model.json", "weights.safetensors"}
+    assert {file.name for file in model.iterdir()} == {"model.json", "weights.safetensors", "card.md"}
     for file in model.iterdir():
         assert b"SECRET" not in file.read_bytes() and str(finished.folder.parents[1]).encode() not in file.read_bytes()
 

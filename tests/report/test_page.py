@@ -23,8 +23,8 @@ def test_the_report_stands_alone_in_chromium(finished, browser, tmp_path, width)
     assert opening.bounding_box()["y"] < 200
     auc = finished.metrics.query("metric == 'auc'")["value"].iloc[0]
     assert f"{auc:.3f}" in opening.inner_text()
-    assert page.locator("#roc-figure, #learning-figure").count() == 2
-    assert [gallery.locator("img").count() for gallery in page.locator(".gallery").all()] == [16, 8, 8]
+    assert page.locator("#roc-figure, #learning-figure, #calibration-figure, #flow-figure").count() == 4
+    assert [gallery.locator("img").count() for gallery in page.locator(".gallery").all()] == [16, 16, 16]
     assert page.locator("#rates tr", has_text="optimistic").count() == 4
 
 

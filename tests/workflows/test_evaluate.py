@@ -31,7 +31,7 @@ def test_truth_and_score_are_enough_and_no_threshold_is_made_up(tmp_path):
     table = scores()[["truth", "score"]]
     results = mammolab.evaluate(table, out=tmp_path)
     assert metric(results, "auc")["value"].item() == pytest.approx(roc_auc_score(table["truth"], table["score"]))
-    assert set(results.metrics["metric"]) == {"auc", "patients", "rows"}
+    assert not {"threshold", "sensitivity", "f1", "brier"} & set(results.metrics["metric"])
     assert "each row counts as a patient" in results.answer
     assert results.exclusions.empty and "left out" not in results.answer
 

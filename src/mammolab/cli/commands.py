@@ -21,6 +21,8 @@ app = typer.Typer(
 OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write.")]
 OutFile = Annotated[Path, Option("--out", metavar="FILE", help="The CSV file to write.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Write to --out although something else is there.")]
+ModelFolder = Annotated[Path, Argument(help="A folder such as RUN/models/<strategy>/<task>.")]
+OwnNetwork = Annotated[str | None, Option(metavar="MODULE:FUNCTION", help="For a model of your own network.")]
 Changes = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key, as in training.epochs=5.")
 ]
@@ -123,16 +125,27 @@ def evaluate(
     validation: Annotated[
         list[Path] | None, Option(help="Other patients' scores, on which to choose thresholds; one a table.")
     ] = None,
+    subgroup: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="[default: density, age, vendor and site, where present]")
+    ] = None,
+    reader: Annotated[str | None, Option(metavar="COLUMN", help="A person's assessment, such as birads.")] = None,
+    reader_order: Annotated[str, Option(metavar="A,B,...", help="Its values, from least to most suspicious.")] = "",
+    reader_positive: Annotated[str, Option(metavar="A,B,...", help="Its values that call a case positive.")] = "",
+    reader_ignore: Annotated[str, Option(metavar="A,B,...", help="Its values to leave out.")] = "",
     seed: Annotated[int, Option(min=0, help="For the bootstrap.")] = 0,
     overwrite: Overwrite = False,
 ) -> None:
     """Statistics and a report for anyone's scores."""
+    stated = {"order": reader_order, "positive": reader_positive, "ignore": reader_ignore}
+    of_reader = {key: text.split(",") for key, text in stated.items() if text} | ({"column": reader} if reader else {})
     _show(
         mammolab.evaluate(
             predictions,
             out=out,
             threshold=threshold,
             validation=validation or (),
+            subgroups=subgroup,
+            reader=of_reader or None,
             seed=seed,
             overwrite=overwrite,
         )
@@ -141,15 +154,27 @@ def evaluate(
 
 @app.command()
 def predict(
-    model: Annotated[Path, Argument(help="A folder such as RUN/models/<strategy>/<task>.")],
+    model: ModelFolder,
     source: Annotated[Path, Argument(metavar="INPUT", help="A cohort, an image or a folder of images.")],
     out: OutFile,
-    network: Annotated[str | None, Option(metavar="MODULE:FUNCTION", help="For a model of your own network.")] = None,
+    explain: Annotated[Path | None, Option(metavar="DIR", help="Also write a heat map of each input there.")] = None,
+    network: OwnNetwork = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Score images with a saved model."""
-    predictions = mammolab.predict(model, source, out=out, network=network, overwrite=overwrite)
+    predictions = mammolab.predict(model, source, out=out, explain=explain, network=network, overwrite=overwrite)
     typer.echo(f"Wrote {len(predictions):,} rows to {out}")
+
+
+@app.command()
+def export(
+    model: ModelFolder,
+    out: Annotated[Path, Option(metavar="FILE", help="The ONNX file to write.")],
+    network: OwnNetwork = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a model as ONNX, with its preprocessing described beside it."""
+    typer.echo("Wrote {} and {}".format(*mammolab.export(model, out=out, network=network, overwrite=overwrite)))
 
 
 def _show(results: "mammolab.Results") -> None:

@@ -59,6 +59,13 @@ def draw_splits(
     return runs
 
 
+def draw_folds(patients: pd.Series, severity: pd.Series, split: pd.Series, count: int, salt: object) -> list[pd.Series]:
+    """Each row's split, for each fold. Every patient outside the test is in one fold's validation."""
+    rest = split.where(split == "test", "train")
+    dealt = (_dealt(patients[rest == "train"], severity, 1 / count, fold, (salt, "fold")) for fold in range(count))
+    return [rest.mask(patients.isin(chosen), "validation") for chosen in dealt]
+
+
 def draw_validation(
     patients: pd.Series, severity: pd.Series, given: pd.Series | None, share: float, seed: int, run: int = 0
 ) -> pd.Series:

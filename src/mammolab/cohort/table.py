@@ -1,12 +1,14 @@
 """The cohort: one row an image, or one row a lesion."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from mammolab.cohort.vocabulary import SIDES, SPLITS, VIEWS, spelled
+from mammolab.files.digest import digest
 from mammolab.files.tables import Table, read_table, table_of
 from mammolab.imaging.box import Box
 from mammolab.imaging.pipeline import Input
@@ -65,6 +67,12 @@ def read_cohort(source: Path | pd.DataFrame) -> Cohort:
         ),
     )
     return cohort
+
+
+def picture_names(rows: pd.DataFrame) -> pd.Series:
+    """For each row, a file name that shows its source, is its own, and is allowed everywhere."""
+    stems = rows["path"].map(lambda path: re.sub(r"[^\w.-]", "_", Path(path).stem)[:80])
+    return stems + rows["id"].map(lambda one: f"-{digest(one)[:8]}.png")
 
 
 def read_boxes(table: Table) -> pd.DataFrame:

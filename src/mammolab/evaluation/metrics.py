@@ -5,12 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 import pandas as pd
 
 from mammolab.evaluation.score_set import ScoreSet
+from mammolab.stats.calibration import calibration_slope
+from mammolab.stats.curve_points import curve_points
 from mammolab.stats.delong import delong_interval
 from mammolab.stats.operating_point import choose_threshold, rate_intervals
+from mammolab.stats.scored import Scored
 
 COLUMNS = ["strategy", "task", "run", "level", "metric", "value", "low", "high", "method", "note"]
 ALL_RUNS = "all"
 OPTIMISTIC = "optimistic_"
+_MOST_REPLICATES_OF_A_CURVE = 500
 
 
 def metric_table(
@@ -41,6 +45,7 @@ def _measure(one: ScoreSet, replicates: int, seed: int, rule: str | None) -> Ite
     yield {"metric": "rows", "value": len(one.rows)}
     if reason or not one.is_binary:
         return
+    yield from _of_the_scores(one, runs, min(replicates, _MOST_REPLICATES_OF_A_CURVE), seed)
     if one.rows["decision"].notna().all():
         by_run = one.rows.groupby("run", sort=False)
         if (thresholds := by_run["threshold"].first()).notna().all():
@@ -56,3 +61,20 @@ def _measure(one: ScoreSet, replicates: int, seed: int, rule: str | None) -> Ite
         yield {"metric": OPTIMISTIC + "threshold", "value": sum(fitted) / len(fitted), "note": note}
         for name, estimate in rate_intervals(runs, decisions, replicates=1, seed=seed).items():
             yield {"metric": OPTIMISTIC + name, "value": estimate.value, "note": note}
+
+
+def _of_the_scores(one: ScoreSet, runs: list[Scored], replicates: int, seed: int) -> Iterator[dict[str, object]]:
+    """Calibration is measured only where the scores could be probabilities."""
+    are_probabilities = bool(one.rows[1].between(0, 1).all())
+    means = one.rows.groupby("run")[["truth", 1, "calibration_prevalence"]].mean().mean()
+    yield {"metric": "prevalence", "value": means["truth"]}
+    for name, estimate in curve_points(runs, replicates=replicates, seed=seed, brier=are_probabilities).items():
+        yield {"metric": name, "method": "bootstrap", **estimate._asdict()}
+    if not are_probabilities:
+        return
+    yield {"metric": "mean_score", "value": means[1]}
+    if pd.notna(means["calibration_prevalence"]):
+        yield {"metric": "calibration_prevalence", "value": means["calibration_prevalence"]}
+    slope = calibration_slope(runs)
+    unfit = {"note": "not estimable: the classes do not overlap"}
+    yield {"metric": "calibration_slope", "method": "sandwich", **(slope._asdict() if slope else unfit)}

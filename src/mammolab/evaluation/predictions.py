@@ -10,14 +10,21 @@ import pandas as pd
 from mammolab.cohort.caveats import CAVEAT_COLUMNS
 from mammolab.cohort.exclusions import excluded, exclusion_table
 from mammolab.cohort.vocabulary import SIDES, comparable_ids, patient_keys, spelled
+from mammolab.evaluation.groups import ORIGINS
+from mammolab.evaluation.reader import check_reader
+from mammolab.evaluation.score_set import breast_means
+from mammolab.evaluation.subgroups import USUAL_SUBGROUPS
 from mammolab.files.tables import Table, read_table, table_of
 from mammolab.settings.errors import TableError
+from mammolab.settings.evaluation import Evaluation
 
 Source: TypeAlias = str | Path | pd.DataFrame
 
-_NUMBERS = ("threshold", "breast_threshold", "training_patients")
+OF_THE_BREAST = ["breast_score", "breast_threshold", "breast_calibration_prevalence"]
+_NUMBERS = ("threshold", "training_patients", "calibration_prevalence", *OF_THE_BREAST)
 _OF_THE_PATIENT = ("patient", "source", "linked_patient", "exam", "side")
 _KNOWN = ("truth", "score", "decision", "id", "path", "strategy", "task", "run", "label", *_OF_THE_PATIENT)
+_ROUNDING = 1e-3
 _BINARY = {
     **dict.fromkeys(("0", "false", "no", "negative", "benign"), 0),
     **dict.fromkeys(("1", "true", "yes", "positive", "malignant"), 1),
@@ -32,21 +39,27 @@ class Predictions:
     """What had to be assumed."""
 
 
-def read_predictions(sources: Sequence[Source]) -> Predictions:
+def read_predictions(sources: Sequence[Source], settings: Evaluation) -> Predictions:
     tables = [
         table_of(source, f"table-{number}")
         if isinstance(source, pd.DataFrame)
         else read_table(Path(source), expected=_KNOWN)
         for number, source in enumerate(sources, start=1)
     ]
-    frames = [_parsed(table) for table in tables]
+    described = list(dict.fromkeys([*settings.columns, *USUAL_SUBGROUPS, *ORIGINS]))
+    for column in settings.columns:
+        next((table for table in tables if column in table.cells), tables[0]).require(column)
+    for table in (table for table in tables if settings.reader and settings.reader.column in table.cells):
+        check_reader(table, settings.reader)  # type: ignore[arg-type]
+    frames = [_parsed(table, described) for table in tables]
     _name_strategies(tables, frames)
     for column, default in (("task", "task"), ("run", "1"), ("level", "image")):
         _fill_in(column, default, tables, frames)
     notes = _identify_rows(tables, frames)
     table = pd.concat(frames, ignore_index=True)
     _check_truths_agree(table)
-    notes += _identify_patients(table)
+    _share_between_files(table, [*_OF_THE_PATIENT, *(column for column in described if column in table)])
+    notes += _identify_patients(table) + _drop_stale_breast_scores(table)
     reason = table.pop("reason")
     left_out = table[reason != ""]
     exclusions = excluded(left_out, reason, **{key: left_out[key] for key in ("strategy", "task", "run")})
@@ -56,11 +69,12 @@ def read_predictions(sources: Sequence[Source]) -> Predictions:
     return Predictions(table[reason == ""], exclusion_table([exclusions]), notes)
 
 
-def _parsed(table: Table) -> pd.DataFrame:
+def _parsed(table: Table, described: list[str]) -> pd.DataFrame:
     cells = table.cells
     by_class = [name for name in cells if name.startswith("score_")]
     table.require("truth", *([] if len(by_class) > 2 else ["score"]))
-    rows = cells[[name for name in (*_KNOWN, "level", "breast_label", *CAVEAT_COLUMNS) if name in cells]].copy()
+    rows = cells.filter(dict.fromkeys([*_KNOWN, "level", "breast_label", *CAVEAT_COLUMNS, *described])).copy()
+    rows["is_unlike"] = cells.get("unlike", "") != ""
     for column in _OF_THE_PATIENT:
         rows[column] = spelled(table, "side", SIDES) if column == "side" in cells else cells.get(column, "")
     by_class = by_class if len(by_class) > 2 else []
@@ -162,11 +176,26 @@ def _check_truths_agree(table: pd.DataFrame) -> None:
             raise TableError(f'"{strategy}" shares no row with the baseline "{first}"; check their ids.')
 
 
-def _identify_patients(table: pd.DataFrame) -> list[str]:
-    """What one file says of a row's patient holds for the others."""
-    for column in _OF_THE_PATIENT:
+def _drop_stale_breast_scores(table: pd.DataFrame) -> list[str]:
+    """After rows or scores were edited, a `breast_score` no longer ranks breasts as the mean of their scores does."""
+    notes = []
+    for (strategy, _), own in table[table["breast_score"].notna()].groupby(["strategy", "task"]):
+        for _, run in own.groupby("run"):
+            in_order = run.assign(mean=breast_means(run)).dropna(subset="mean").sort_values(["mean", "breast_score"])
+            if (in_order["breast_score"].diff() < -_ROUNDING).any():
+                table.loc[own.index, OF_THE_BREAST] = float("nan")
+                notes.append(f"The breast_score of {strategy} does not follow from its scores, and was not used.")
+    return list(dict.fromkeys(notes))
+
+
+def _share_between_files(table: pd.DataFrame, columns: list[str]) -> None:
+    """What one file says of a row holds for the others."""
+    for column in (column for column in columns if not pd.api.types.is_float_dtype(table[column])):
         known = table[column].where(table[column] != "")
         table[column] = known.fillna(known.groupby(table["id"]).transform("first")).fillna("").astype(str)
+
+
+def _identify_patients(table: pd.DataFrame) -> list[str]:
     unknown = table["patient"] == ""
     if unknown.any() and not unknown.all():
         raise TableError(f'"{table.loc[unknown, "id"].iloc[0]}" has no patient, though other rows do; fill it in.')

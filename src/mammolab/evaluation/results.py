@@ -1,5 +1,6 @@
 """The tables that a study, or an evaluation, ends in."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -22,6 +23,10 @@ class Results:
     validation: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     validation_metrics: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     validation_comparisons: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    subgroups: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    validation_subgroups: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    reader: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    validation_reader: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     splits: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     stage_splits: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     history: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
@@ -38,11 +43,12 @@ class Results:
     def stamped_leaky(self) -> Self:
         return replace(self, **{name: table.assign(leaky=True) for name, table in self._tables() if len(table.columns)})
 
-    def write_tables(self, *, remove_others: bool) -> None:
+    def write_tables(self, *, replacing: Collection[str] | None = None) -> None:
+        """Of the tables in `replacing`, by default all, one that no longer applies is removed, as it would mislead."""
         for name, table in self._tables():
             if len(table.columns):
                 write_table(self.folder / f"{name}.csv", table)
-            elif remove_others:  # what an earlier version of the study left would mislead
+            elif replacing is None or name in replacing:
                 (self.folder / f"{name}.csv").unlink(missing_ok=True)
 
     def _tables(self) -> list[tuple[str, pd.DataFrame]]:

@@ -20,8 +20,8 @@ class ScoreSet:
     level: str
     classes: tuple[str, ...]
     rows: pd.DataFrame
-    """run, key, patient, truth (a class number), decision, threshold, training_patients, and one column of
-    scores a class, named by its number."""
+    """run, key, patient, truth (a class number), decision, threshold, training_patients,
+    calibration_prevalence, and one column of scores a class, named by its number."""
 
     @property
     def is_binary(self) -> bool:
@@ -67,6 +67,12 @@ def score_sets(predictions: pd.DataFrame) -> list[ScoreSet]:
     return sets
 
 
+def breast_means(table: pd.DataFrame) -> pd.Series:
+    """For each of one model's rows, the mean score of its breast, if it has a side and a score."""
+    keys = breast_keys(table)
+    return table["score"].groupby(keys).transform("mean").where((keys != "") & table["score"].notna())
+
+
 def shared_level(sets: list[ScoreSet]) -> str:
     """The finest at which most strategies were scored."""
     levels = [one.level for one in sets]
@@ -74,7 +80,8 @@ def shared_level(sets: list[ScoreSet]) -> str:
 
 
 def _numbered(table: pd.DataFrame) -> tuple[tuple[str, ...], pd.DataFrame]:
-    rows = table.reindex(columns=["run", "id", "threshold", "training_patients"]).rename(columns={"id": "key"})
+    rows = table.reindex(columns=["run", "id", "threshold", "training_patients", "calibration_prevalence"])
+    rows = rows.rename(columns={"id": "key"})
     rows["patient"] = table["linked_patient"] if "linked_patient" in table else patient_keys(table)
     if "score" in table and table["score"].notna().any():
         decision = table["decision"].astype(float) if "decision" in table else np.nan
@@ -89,12 +96,13 @@ def _numbered(table: pd.DataFrame) -> tuple[tuple[str, ...], pd.DataFrame]:
 
 
 def _breasts(rows: pd.DataFrame, table: pd.DataFrame, class_count: int) -> pd.DataFrame:
-    """A breast takes its rows' most severe label and their mean score."""
+    """A breast takes its rows' most severe label and their mean score, or its calibrated form."""
     severity = table["label"].map(SEVERITY) if "label" in table else pd.Series(np.nan, table.index)
     rows = rows.assign(
         key=breast_keys(table),
         severity=severity if severity.notna().all() else 0,
         threshold=table.get("breast_threshold", np.nan),
+        calibration_prevalence=table.get("breast_calibration_prevalence", np.nan),
     )
     if "breast_label" in table:
         # Where a task has left out a breast's most severe row, it has left out the breast.
@@ -103,6 +111,9 @@ def _breasts(rows: pd.DataFrame, table: pd.DataFrame, class_count: int) -> pd.Da
     rows = rows[rows["key"] != ""]
     scores = list(range(class_count))
     rows[scores] = rows.groupby(["run", "key"])[scores].transform("mean")
+    if class_count == 2 and "breast_score" in table:
+        rows[1] = table["breast_score"].fillna(rows[1]).loc[rows.index]
+        rows[0] = -rows[1]
     breasts = rows.sort_values(["severity", "truth"]).drop_duplicates(["run", "key"], keep="last").sort_index()
     decision = (breasts[1] >= breasts["threshold"]).astype(float).where(breasts["threshold"].notna())
     return breasts.assign(decision=decision).drop(columns="severity")

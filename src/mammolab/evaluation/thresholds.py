@@ -20,5 +20,9 @@ def fit_thresholds(validation: pd.DataFrame, rule: str) -> dict[str, float]:
 
 def decided(predictions: pd.DataFrame, thresholds: dict[str, float]) -> pd.DataFrame:
     """Two-class predictions, with their thresholds and the decision. A row without a score has none."""
-    decision = (predictions["score"] >= thresholds["threshold"]).astype("Int64")
-    return predictions.assign(decision=decision.where(predictions["score"].notna()), **thresholds)
+    decisions = {
+        f"{level}decision": (score >= thresholds[f"{level}threshold"]).astype("Int64").where(score.notna())
+        for level in ("", "breast_")
+        if (score := predictions.get(f"{level}score")) is not None and f"{level}threshold" in thresholds
+    }
+    return predictions.assign(**decisions, **thresholds)

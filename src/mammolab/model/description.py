@@ -1,14 +1,16 @@
-"""A model's folder: model.json and weights.safetensors. It names no patient and no source file."""
+"""A model's folder: model.json, its weights and its card. It names no patient and no source file."""
 
 import json
 import shutil
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import ValidationError
+from pydantic import ValidationError, model_validator
 
 from mammolab.files.atomic import replacing, write_text
 from mammolab.files.digest import file_digest
+from mammolab.model.likeness import Likeness
+from mammolab.model.readout import Readout
 from mammolab.settings.errors import ModelError
 from mammolab.settings.recipe import Recipe
 from mammolab.settings.record import Record
@@ -16,7 +18,7 @@ from mammolab.settings.study_file import explain
 from mammolab.settings.task import Task
 
 MODEL_FORMAT = 1
-DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
+DESCRIPTION = "model.json"
 
 
 class Description(Record):
@@ -26,6 +28,8 @@ class Description(Record):
     strategy: str
     run: int
     lineage: tuple[str, ...]
+    licence: str
+    """Of the starting weights."""
     leaky: bool
     seen_is_complete: bool
     """False if it started from an earlier model whose patients were unknown."""
@@ -33,18 +37,40 @@ class Description(Record):
     level: Literal["lesion", "image", "breast"]
     recipe: Recipe
     threshold_rule: str
-    thresholds: dict[str, float]
-    weights_digest: str
+    readout: Readout
+    likeness: Likeness
+    weights_digests: tuple[str, ...]
     seen_digest: str
     """Of the run folder's seen.csv, to know that file again."""
 
+    @model_validator(mode="after")
+    def _members_match(self) -> Self:
+        classes = [len(member.offsets) for member in self.readout.members]
+        if not classes or classes != [len(self.task.groups)] * len(self.weights_digests):
+            raise ValueError("its calibrations do not match its members and classes")
+        return self
 
-def save_model(folder: Path, description: Description, weights: Path) -> None:
-    saved = folder / WEIGHTS
-    if not (saved.is_file() and file_digest(saved) == description.weights_digest):
-        with replacing(saved) as scratch:
-            shutil.copyfile(weights, scratch)
+
+def weights_files(folder: Path, description: Description) -> list[Path]:
+    """One a member."""
+    others = range(2, len(description.weights_digests) + 1)
+    return [folder / "weights.safetensors", *(folder / f"weights-{number}.safetensors" for number in others)]
+
+
+def save_model(folder: Path, description: Description, weights: list[Path], card: str) -> None:
+    files = weights_files(folder, description)
+    for source, saved, wanted in zip(weights, files, description.weights_digests, strict=True):
+        if not _is_whole(saved, wanted):
+            with replacing(saved) as scratch:
+                shutil.copyfile(source, scratch)
+    for stale in set(folder.glob("weights-[0-9]*.safetensors")) - set(files):
+        stale.unlink()
+    write_text(folder / "card.md", card)
     write_text(folder / DESCRIPTION, description.model_dump_json(indent=2))
+
+
+def _is_whole(file: Path, digest: str) -> bool:
+    return file.is_file() and file_digest(file) == digest
 
 
 def read_description(folder: Path) -> Description:
@@ -65,6 +91,7 @@ def read_description(folder: Path) -> Description:
         raise ModelError(f"The model in {folder} is damaged. {explain(error, DESCRIPTION)}") from None
     except (ValueError, KeyError, TypeError):
         raise ModelError(f"{file} is damaged; copy the model again.") from None
-    if not (folder / WEIGHTS).is_file() or file_digest(folder / WEIGHTS) != description.weights_digest:
-        raise ModelError(f"{folder / WEIGHTS} is missing or damaged; copy the model again.")
+    for weights, wanted in zip(weights_files(folder, description), description.weights_digests, strict=True):
+        if not _is_whole(weights, wanted):
+            raise ModelError(f"{weights} is missing or damaged; copy the model again.")
     return description

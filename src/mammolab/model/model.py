@@ -2,19 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from operator import call
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from mammolab.cohort.inputs import Inputs, cohort_of
-from mammolab.cohort.table import Cohort
+from mammolab.cohort.table import Cohort, picture_names
 from mammolab.cohort.views import UNPAIRED, pair_views, stacked
-from mammolab.evaluation.thresholds import decided
+from mammolab.files.parallel import in_threads
 from mammolab.imaging.cache import Cached, prepare_all
-from mammolab.model.description import WEIGHTS, Description, read_description
+from mammolab.model.description import Description, read_description, weights_files
+from mammolab.model.explanation import write_explanation
 from mammolab.model.score_columns import with_scores
 from mammolab.model.seen import find_seen
+from mammolab.networks.own_function import import_function
 from mammolab.progress import say
 from mammolab.settings.errors import ModelError
 from mammolab.settings.recipe import is_users_own
@@ -22,10 +26,10 @@ from mammolab.settings.study import Compute
 from mammolab.training.job import Sample
 
 
-def load_model(path: str | Path, *, network: Callable | None = None) -> "Model":
+def load_model(path: str | Path, *, network: str | Callable | None = None) -> "Model":
     """Open a folder such as RUN/models/<strategy>/<task>. It downloads nothing and runs no code from there.
 
-    A model of your own network needs its function as `network`.
+    A model of your own network needs `network`: its function, or the name module:function.
     """
     description = read_description(Path(path))
     name = description.recipe.network
@@ -34,7 +38,8 @@ def load_model(path: str | Path, *, network: Callable | None = None) -> "Model":
             f'This model\'s network is the function "{name}", and loading a model runs no code of its own accord. '
             f"Pass it as load_model(path, network=function), or with --network {name}."
         )
-    return Model(Path(path), description, network if is_users_own(name) else None)
+    function = import_function(network, [Path.cwd()]) if isinstance(network, str) else network
+    return Model(Path(path), description, function if is_users_own(name) else None)
 
 
 @dataclass(frozen=True)
@@ -43,10 +48,14 @@ class Model:
     description: Description
     network: Callable | None = None
 
-    def predict(self, inputs: Inputs) -> pd.DataFrame:
+    @property
+    def weights(self) -> list[Path]:
+        return weights_files(self.folder, self.description)
+
+    def predict(self, inputs: Inputs, *, explain: str | Path | None = None) -> pd.DataFrame:
         """Score a cohort (a file or a DataFrame), an image, a list of images or a folder: one row an input.
 
-        An input that cannot be read has no score, and its `problem` says why.
+        An input that cannot be read has no score, and its `problem` says why. `explain` is a folder for heat maps.
         """
         (cohort, problems), about = cohort_of(inputs), self.description
         fit = cohort.only(problems == "")
@@ -58,13 +67,16 @@ class Model:
         problems[entries.index.difference(samples.index)] = UNPAIRED
         if len(samples):
             scores[problems.index.get_indexer(samples.index)] = self._score(list(samples))
-        table = with_scores(cohort.cells, scores, about.task)
-        if about.thresholds:
-            table = decided(table, about.thresholds)
+        table = about.readout.finished(with_scores(cohort.cells, scores, about.task))
+        if explain is not None:
+            classes = pd.Series(scores.argmax(1), problems.index)[samples.index]
+            table = table.join(self._explain(Path(explain), cohort.cells, entries, samples, classes))
+        unlike = self._unlike(cohort.cells, entries)
         doubts = entries.map(lambda entry: entry.doubts).reindex(table.index, fill_value="")
         counts = {
             "have no score; the problem column says why": problems != "",
             "have an implausible breast mask; see the doubts column": doubts != "",
+            "are unlike the training data; see the unlike column": unlike != "",
             f"have no truth: their {about.task.column} is in none of this model's classes": table.get(
                 "truth", problems
             ).isna(),
@@ -72,7 +84,7 @@ class Model:
         for remark, rows in counts.items():
             if rows.any():
                 say(f"{rows.sum():,} of {len(rows):,} rows {remark}.")
-        flags = {"seen": self._seen(cohort, entries), "doubts": doubts, "problem": problems}
+        flags = {"seen": self._seen(cohort, entries), "doubts": doubts, "unlike": unlike, "problem": problems}
         if about.leaky:
             flags["leaky"] = True
         return table.assign(level=about.level, **flags).reset_index(drop=True)
@@ -89,9 +101,36 @@ class Model:
         from mammolab.training.scoring import score_samples
 
         about = self.description
-        return score_samples(
-            about.recipe, len(about.task.groups), self.folder / WEIGHTS, samples, Compute(), self.network
+        classes = len(about.task.groups)
+        return about.readout.scores(
+            [score_samples(about.recipe, classes, file, samples, Compute(), self.network) for file in self.weights]
         )
+
+    def _unlike(self, rows: pd.DataFrame, entries: pd.Series) -> pd.Series:
+        about, has_no_box = self.description, rows.reindex(columns=["x"])["x"].isna()
+        is_crop = has_no_box & (about.recipe.preprocessing.region == "lesion")
+        found = [about.likeness.unlike(entry, is_taken_for_a_crop=is_crop[row]) for row, entry in entries.items()]
+        return pd.Series(found, entries.index, dtype=str).reindex(rows.index, fill_value="")
+
+    def _explain(
+        self, folder: Path, rows: pd.DataFrame, entries: pd.Series, samples: pd.Series, classes: pd.Series
+    ) -> pd.DataFrame:
+        from mammolab.model.evidence import evidence_maps
+
+        recipe, count = self.description.recipe, len(self.description.task.groups)
+        files = picture_names(rows.loc[samples.index]).map(lambda name: folder.absolute() / name)
+        if samples.empty:
+            return pd.DataFrame()
+        maps = evidence_maps(recipe, count, self.weights, list(samples), list(classes), Compute(), self.network)
+        if maps[0].size == 1:
+            raise ModelError("This network has no feature map that a heat map could be drawn from.")
+        folder.mkdir(parents=True, exist_ok=True)
+        pictures = [
+            partial(write_explanation, files[row], Path(rows["path"][row]), entries[row], evidence, recipe)
+            for row, evidence in zip(samples.index, maps, strict=True)
+        ]
+        peaks = in_threads(call, pictures, "Drawing heat maps")
+        return pd.DataFrame(peaks, samples.index, ["peak_x", "peak_y"]).assign(heat_map=files.map(str))
 
     def _seen(self, cohort: Cohort, entries: pd.Series) -> pd.Series | str:
         record = find_seen(self.folder, self.description)

@@ -8,7 +8,8 @@ from mammolab.settings.task import Task
 
 _OURS = (
     *("strategy", "task", "run", "level", "truth", "score", "decision", "threshold", "breast_threshold"),
-    *("training_patients", "seen", "doubts", "problem"),
+    *("training_patients", "seen", "doubts", "unlike", "problem", "fold", "optimistic", "heat_map", "peak_x", "peak_y"),
+    *("breast_score", "breast_decision", "calibration_prevalence", "breast_calibration_prevalence"),
 )
 
 

@@ -5,6 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 
@@ -72,6 +73,12 @@ class Classifier(nn.Module):
 def blank_classifier(recipe: Recipe, classes: int, function: NetworkFunction | None) -> Classifier:
     """For weights to be loaded into. Copying one takes a fraction of the time that drawing its own does."""
     return copy.deepcopy(_template(recipe, classes, function))
+
+
+def trained_classifier(recipe: Recipe, classes: int, function: NetworkFunction | None, weights: Path) -> Classifier:
+    classifier = blank_classifier(recipe, classes, function)
+    classifier.load_state_dict(safetensors.torch.load_file(weights))
+    return classifier.eval()
 
 
 @lru_cache(maxsize=1)

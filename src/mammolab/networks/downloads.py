@@ -25,6 +25,15 @@ def find_weights(network: str, weights: str) -> Path:
         ) from error
 
 
+def licence_of(network: str, weights: str) -> str:
+    if weights != IMAGENET:
+        return "unknown, since they were named by the study's author"
+    from mammolab.networks.catalogue import ALEXNET, BVLC_ALEXNET, timm_card
+
+    licence = "bsd-3-clause" if network in (ALEXNET, BVLC_ALEXNET) else timm_card(network).get("license")
+    return f"{licence or 'none stated'}, according to their publisher; their training data may have terms of their own"
+
+
 def _published(network: str) -> str:
     from mammolab.networks.catalogue import ALEXNET, BVLC_ALEXNET, timm_card
 

@@ -8,6 +8,7 @@ from mammolab.report.findings import Findings
 from mammolab.report.numbers import p_value, with_interval
 from mammolab.stats.scored import ALPHA
 
+SYNTHETIC = "The data are synthetic. These figures say nothing about real patients."
 _MOST_STRATEGIES_SPELLED_OUT = 3
 
 
@@ -15,11 +16,11 @@ def cautions(findings: Findings) -> list[str]:
     """What the reader must know before any number."""
     said = []
     if findings.study and findings.study.synthetic:
-        said.append("The data are synthetic. These figures say nothing about real patients.")
+        said.append(SYNTHETIC)
     if findings.on_validation:
         said.append(
             "The test rows were not scored. These figures come from the validation rows, which chose the "
-            "epoch and the threshold, so they are optimistic."
+            "epoch, the calibration and the threshold, so they are optimistic."
         )
         for name in dict.fromkeys(search for (search, _), _ in findings.searches):
             said.append(f"These rows also chose {name} among many candidates, so comparisons here favour that choice.")

@@ -5,14 +5,10 @@ import math
 from collections.abc import Callable
 
 import matplotlib
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from numpy.typing import ArrayLike
 
 from mammolab.report.findings import Findings
-from mammolab.stats.auc import roc_curve
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -46,9 +42,13 @@ def colour(findings: Findings, strategy: str) -> str:
     return _COLOURS[names.index(strategy) % len(_COLOURS)]
 
 
+def has_a_colour_each(findings: Findings) -> bool:
+    return len(findings.strategies) <= len(_COLOURS)
+
+
 def add_legend(findings: Findings, figure: Figure, panel: Axes) -> None:
     """Of the strategies in `panel`, above the figure, unless there are too many for the colours."""
-    if len(findings.strategies) <= len(_COLOURS):
+    if has_a_colour_each(findings):
         figure.legend(*panel.get_legend_handles_labels(), loc="outside upper center", ncols=6)
 
 
@@ -59,39 +59,6 @@ def panels(count: int, *, across: int = _PANELS_ACROSS, height: float = 3.4) -> 
     return figure, [figure.add_subplot(down, across, number + 1) for number in range(count)]
 
 
-def frame_roc(panel: Axes, title: str) -> None:
-    panel.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=0.8, linestyle=":")
-    panel.set(title=title, xlabel="1 − specificity", ylabel="Sensitivity", aspect="equal")
-
-
-def draw_roc(panel: Axes, truth: ArrayLike, score: ArrayLike, *, color: str, linewidth: float) -> Line2D:
-    _, false, true = roc_curve(np.asarray(truth), np.asarray(score))
-    return panel.plot([0, *false / false[-1]], [0, *true / true[-1]], color=color, linewidth=linewidth)[0]
-
-
-def roc_curves(findings: Findings) -> Figure | None:
-    """One curve a run: scores of different models are never pooled."""
-    sets = [one for one in findings.sets if one.is_binary and not one.why_not_estimable()]
-    places = list(dict.fromkeys((one.task, one.level) for one in sets))
-    if len(findings.tasks) > 2:
-        places = [(task, level) for task, level in places if level == findings.shared_level]
-    if not places:
-        return None
-    aucs = findings.overall("auc").set_index(["task", "level", "strategy"])["value"]
-    figure, axes = panels(len(places), height=3.8)
-    for (task, level), panel in zip(places, axes, strict=True):
-        frame_roc(panel, f"{task}, per {level}")
-        for one in (one for one in sets if (one.task, one.level) == (task, level)):
-            runs = one.scored()
-            for run in runs:
-                shade, width = colour(findings, one.strategy), 1.6 if len(runs) == 1 else 0.7
-                line = draw_roc(panel, run.truth, run.scores[:, 1], color=shade, linewidth=width)
-            line.set_label(f"{one.strategy}: {aucs[task, level, one.strategy]:.3f}")
-        if len(findings.strategies) <= len(_COLOURS):
-            panel.legend(loc="lower right", fontsize=8)
-    return figure
-
-
 def learning_curves(findings: Findings) -> Figure | None:
     if findings.history.empty:
         return None
@@ -100,7 +67,7 @@ def learning_curves(findings: Findings) -> Figure | None:
     for task, losses, aucs in zip(findings.tasks, axes[::2], axes[1::2], strict=True):
         for strategy, runs in history[history["task"] == task].groupby("strategy", sort=False):
             shade = colour(findings, str(strategy))
-            for _, run in runs.groupby("run"):
+            for _, run in runs.groupby(list(runs.filter(["run", "fold"]))):
                 losses.plot(run["epoch"], run["train_loss"], color=shade, linewidth=0.8, linestyle="--")
                 losses.plot(run["epoch"], run["validation_loss"], color=shade, linewidth=1)
                 (line,) = aucs.plot(run["epoch"], run["validation_auc"], color=shade, linewidth=1)

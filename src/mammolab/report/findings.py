@@ -1,13 +1,16 @@
 """All that a report is drawn from."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from mammolab.evaluation.assessment import Assessment
 from mammolab.evaluation.metrics import ALL_RUNS
 from mammolab.evaluation.score_set import ScoreSet, shared_level
+from mammolab.settings.recipe import Recipe
 from mammolab.settings.strategy import Strategy
 from mammolab.settings.study import Study
 
@@ -16,6 +19,8 @@ class Picture(NamedTuple):
     pixels: np.ndarray
     """Rows × columns in 0–1, showing nothing but the breast or lesion."""
     caption: str
+    explained: np.ndarray | None = None
+    """The same in RGB, under its heat map."""
 
 
 class Gallery(NamedTuple):
@@ -26,10 +31,9 @@ class Gallery(NamedTuple):
 @dataclass(frozen=True)
 class Findings:
     title: str
-    sets: list[ScoreSet]
-    metrics: pd.DataFrame
-    comparisons: pd.DataFrame
+    assessment: Assessment
     exclusions: pd.DataFrame
+    seed: int
     cautions: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     leaky: bool = False
@@ -37,6 +41,10 @@ class Findings:
     study: Study | None = None
     settings: dict[str, Strategy] = field(default_factory=dict)
     """Of a searched strategy, its first winner's."""
+    recipes: dict[str, Recipe] = field(default_factory=dict)
+    splits: pd.DataFrame = field(default_factory=pd.DataFrame)
+    given_splits: set[str] = field(default_factory=set)
+    """Those that the cohort itself names."""
     trials: pd.DataFrame = field(default_factory=pd.DataFrame)
     trial_scores: pd.DataFrame = field(default_factory=pd.DataFrame)
     label_counts: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -44,6 +52,18 @@ class Findings:
     history: pd.DataFrame = field(default_factory=pd.DataFrame)
     jobs: pd.DataFrame = field(default_factory=pd.DataFrame)
     galleries: list[Gallery] = field(default_factory=list)
+
+    @property
+    def sets(self) -> list[ScoreSet]:
+        return self.assessment.sets
+
+    @property
+    def metrics(self) -> pd.DataFrame:
+        return self.assessment.metrics
+
+    @property
+    def comparisons(self) -> pd.DataFrame:
+        return self.assessment.comparisons
 
     @property
     def tasks(self) -> list[str]:
@@ -65,6 +85,13 @@ class Findings:
     def searches(self) -> list[tuple[tuple[str, str], pd.DataFrame]]:
         """The trials of each search and task."""
         return [] if self.trials.empty else list(self.trials.groupby(["search", "task"], sort=False))  # type: ignore[arg-type]
+
+    def metrics_by_set(self, having: str) -> Iterator[tuple[dict[str, str], pd.DataFrame]]:
+        """Each task, strategy and level that has this metric, with the value, low and high of all its metrics."""
+        for (task, level, strategy), rows in self.overall().groupby(["task", "level", "strategy"], sort=False):
+            if having in set(rows["metric"]):
+                place = {"Task": str(task), "Strategy": str(strategy), "Level": str(level)}
+                yield place, rows.set_index("metric")[["value", "low", "high"]]
 
     def overall(self, metric: str | None = None) -> pd.DataFrame:
         """The metrics over all runs."""

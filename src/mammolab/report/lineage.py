@@ -7,9 +7,8 @@ from mammolab.settings.strategy import HUB, IMAGENET, RANDOM, Strategy
 from mammolab.settings.study import Study
 
 
-def network_name(own: Strategy) -> str:
-    network = own.network
-    return f"lesion CNN, {len(network.kernels)} blocks" if isinstance(network, LesionCnn) else str(network)
+def network_name(network: str | LesionCnn | None) -> str:
+    return f"a lesion CNN of {len(network.kernels)} blocks" if isinstance(network, LesionCnn) else str(network)
 
 
 def lineage(study: Study, own: Strategy) -> tuple[str, ...]:

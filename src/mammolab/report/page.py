@@ -5,17 +5,22 @@ from pathlib import Path
 
 from mammolab.files.atomic import write_text
 from mammolab.files.outputs import write_table
-from mammolab.report import figures, search_figures, search_tables, strategy_figures, tables
+from mammolab.report import clinical_tables, curves, figures, search_figures, search_tables, strategy_figures, tables
 from mammolab.report.answer import answer, cautions
 from mammolab.report.findings import Findings
+from mammolab.report.flow_chart import flow_chart
 from mammolab.report.html import render
+from mammolab.report.methods import methods
 
 _FIGURES = {
     "design": strategy_figures.design,
     "auc": strategy_figures.auc_by_task,
     "runs": strategy_figures.auc_by_run,
     "differences": strategy_figures.forest,
-    "roc": figures.roc_curves,
+    "roc": curves.roc_curves,
+    "precision": curves.precision_curves,
+    "calibration": curves.calibration_curves,
+    "flow": flow_chart,
     "learning": figures.learning_curves,
     "candidates": search_figures.candidate_curves,
     "cost": search_figures.auc_against_cost,
@@ -30,6 +35,10 @@ _TABLES = {
     "exclusions": tables.exclusion_counts,
     "rates": tables.rate_table,
     "comparisons": tables.comparison_table,
+    "points": clinical_tables.point_table,
+    "calibration": clinical_tables.calibration_table,
+    "subgroups": clinical_tables.subgroup_table,
+    "reader": clinical_tables.reader_table,
     "rungs": search_tables.rung_table,
     "leaderboard": search_tables.leaderboard,
     "choices": search_tables.choice_table,
@@ -54,6 +63,7 @@ def write_report(findings: Findings, path: Path) -> str:
         findings=findings,
         cautions=cautions(findings),
         answers=answers,
+        methods=methods(findings),
         figures=drawn,
         tables=tabled,
         version=version("mammolab"),

@@ -6,7 +6,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mammolab.report.figures import colour, draw_roc, frame_roc, panels
+from mammolab.report.curves import draw_roc, frame_roc
+from mammolab.report.figures import colour, panels
 from mammolab.report.findings import Findings
 from mammolab.report.search_choices import effects
 

@@ -26,7 +26,7 @@ def design(findings: Findings) -> Figure | None:
     figure, (axes,) = panels(1, height=0.62 * len(chains) + 0.2)
     figure.set_figwidth(min(2.3 * (longest + 1), 11))
     for row, (name, chain) in enumerate(chains.items()):
-        axes.text(-1.45, row, f"{name}\n{network_name(findings.settings[name])}", va="center")
+        axes.text(-1.45, row, f"{name}\n{network_name(findings.settings[name].network)}", va="center")
         columns = [*range(len(chain) - 1), longest - 1]
         axes.plot(columns, [row] * len(chain), color=colour(findings, name), linewidth=1)
         frame = {"boxstyle": "round", "facecolor": "white", "edgecolor": colour(findings, name)}

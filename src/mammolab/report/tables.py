@@ -71,14 +71,13 @@ def stage_table(findings: Findings) -> pd.DataFrame:
 def rate_table(findings: Findings) -> pd.DataFrame:
     """The lesion paper's Table 2."""
     records = []
-    for (task, level, strategy), rows in findings.overall().groupby(["task", "level", "strategy"], sort=False):
-        metric = rows.set_index("metric")[["value", "low", "high"]]
-        source = f"{findings.study.threshold_rule(str(strategy))}, validation" if findings.study else "given"
+    for place, metric in findings.metrics_by_set("f1"):
+        source = f"{findings.study.threshold_rule(place['Strategy'])}, validation" if findings.study else "given"
         for prefix, how in (("", source), (OPTIMISTIC, "optimistic")):
             if prefix + "f1" in metric.index:
                 threshold = metric["value"].get(prefix + "threshold")
                 records.append(
-                    {"Task": task, "Strategy": strategy, "Level": level}
+                    place
                     | {"Threshold": how if threshold is None else f"{threshold:.3g}\n{how}"}
                     | {title: percent(*metric.loc[prefix + name]) for name, title in _RATES.items()}
                 )

@@ -9,13 +9,13 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 
 from mammolab.settings.candidates import Candidate, draw_candidates
 from mammolab.settings.errors import did_you_mean
+from mammolab.settings.evaluation import Evaluation
 from mammolab.settings.preprocessing import Preprocessing
 from mammolab.settings.recipe import Recipe, is_users_own
 from mammolab.settings.record import Name, Record
 from mammolab.settings.search import Search
 from mammolab.settings.strategy import IMAGENET, RANDOM, Rule, Stage, Strategy
 from mammolab.settings.task import Task
-from mammolab.settings.threshold import ThresholdRule
 from mammolab.settings.training import Augmentation, Device, Training
 
 STUDY_FORMAT = 1
@@ -28,6 +28,7 @@ class Split(Record):
     runs: int = Field(1, ge=1, le=100)
     test: Share | Literal["k-fold"] = 0.2
     validation: Share = 0.15
+    folds: int = Field(1, ge=1, le=20)
     by: Literal["patient", "image"] = "patient"
 
     @model_validator(mode="after")
@@ -48,12 +49,6 @@ class Split(Record):
 class Exclude(Record):
     unreadable: bool = False
     negatives_of_recalled_patients: bool = False
-
-
-class Evaluation(Record):
-    test: bool = True
-    threshold: ThresholdRule = "f1"
-    replicates: int = Field(2000, ge=100, le=100_000)
 
 
 class Compute(Record):
@@ -191,7 +186,7 @@ class Study(Record):
     @property
     def widest_wave(self) -> int:
         """The most jobs that can run side by side."""
-        ordinary = sum(not own.select for own in self.strategies.values())
+        ordinary = self.split.folds * sum(not own.select for own in self.strategies.values())
         return self.split.runs * (ordinary + sum(len(self.candidates[next(iter(one))]) for one in self.searches))
 
     def recipe(self, own: Strategy, stage: Stage | None = None, *, has_boxes: bool = False) -> Recipe:

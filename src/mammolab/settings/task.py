@@ -14,10 +14,11 @@ def _as_values(values: Any) -> Any:
 
 
 Values = Annotated[tuple[str, ...], BeforeValidator(_as_values)]
+Column = Annotated[str, BeforeValidator(lambda name: str(name).strip().lower())]
 
 
 class Task(Record):
-    column: Annotated[str, BeforeValidator(lambda name: str(name).strip().lower())] = "label"
+    column: Column = "label"
     negative: Values = ()
     positive: Values = ()
     classes: Values = ()

@@ -3,41 +3,59 @@
 A replicate is a count for each patient. Scores are sorted once, and each replicate's AUC is a running sum.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from mammolab.stats.auc import contrasted
 from mammolab.stats.delong import normal_test
-from mammolab.stats.scored import ALPHA, Difference, Scored, patient_count
+from mammolab.stats.scored import ALPHA, Difference, Estimate, Scored, patient_count, unseen_share
 
 _COUNTS_AT_ONCE = 1 << 18
 
 
 def bootstrap_test(runs: Sequence[Scored], baseline: Sequence[Scored], *, replicates: int, seed: int) -> Difference:
     """As pROC: p from the difference over the replicates' standard deviation, and a percentile interval."""
-    random = np.random.default_rng(seed)
-    stratum, count = strata(runs), patient_count(runs)
-    members = [np.flatnonzero(stratum == index) for index in range(stratum.max() + 1)]
-    position = np.argsort(np.concatenate(members))
+    resampling = Resampling(runs)
     ours, theirs = (
         [
-            _Ranking(score, high, low, position[run.patients])
+            _Ranking(score, high, low, resampling.columns[run.patients])
             for run in side
             for high, low, score in contrasted(run.truth, run.scores)
         ]
         for side in (runs, baseline)
     )
-    step = max(1, _COUNTS_AT_ONCE // count)
-    parts = []
-    for start in range(0, replicates, step):
-        counts = np.hstack([_draw(len(group), min(step, replicates - start), random) for group in members])
-        parts.append(np.mean([a.auc(counts) - b.auc(counts) for a, b in zip(ours, theirs, strict=True)], axis=0))
+    parts = [
+        np.mean([a.auc(counts) - b.auc(counts) for a, b in zip(ours, theirs, strict=True)], axis=0)
+        for counts in resampling.draw(replicates, seed)
+    ]
     differences = np.concatenate(parts)
     differences = differences[np.isfinite(differences)]  # a replicate can lack a class
     result = normal_test(runs, baseline, float(differences.std(ddof=1)))
     low, high = np.quantile(differences, [ALPHA / 2, 1 - ALPHA / 2])
     return result._replace(low=float(low), high=float(high)) if high - low > 1e-12 else result
+
+
+def percentile_estimate(share: float, drawn: np.ndarray, runs: Sequence[Scored]) -> Estimate:
+    low, high = np.nanquantile(drawn, [ALPHA / 2, 1 - ALPHA / 2])
+    if high - low < 1e-12:
+        reach = unseen_share(runs)
+        low, high = max(share - reach, 0), min(share + reach, 1)
+    return Estimate(share, float(low), float(high))
+
+
+class Resampling:
+    def __init__(self, runs: Sequence[Scored]) -> None:
+        stratum = strata(runs)
+        self._sizes = np.bincount(stratum)
+        self.columns = np.argsort(np.argsort(stratum, kind="stable"))
+        """Each patient's, in the counts."""
+
+    def draw(self, replicates: int, seed: int) -> Iterator[np.ndarray]:
+        """How often each patient is drawn, for some replicates at a time."""
+        random, step = np.random.default_rng(seed), max(1, _COUNTS_AT_ONCE // len(self.columns))
+        for start in range(0, replicates, step):
+            yield np.hstack([_draw(size, min(step, replicates - start), random) for size in self._sizes])
 
 
 def strata(runs: Sequence[Scored]) -> np.ndarray:

@@ -7,11 +7,11 @@ a mean over runs and a difference, which lets one formula serve them all.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from mammolab.stats.auc import auc, contrasts, placements
+from mammolab.stats.clustered import Z
 from mammolab.stats.scored import (
-    ALPHA,
     Difference,
     Estimate,
     Scored,
@@ -20,7 +20,6 @@ from mammolab.stats.scored import (
     unseen_share,
 )
 
-_Z = float(ndtri(1 - ALPHA / 2))
 _ROUNDING = 1e-12
 
 
@@ -31,7 +30,7 @@ def mean_auc(runs: Sequence[Scored]) -> float:
 def delong_interval(runs: Sequence[Scored]) -> Estimate:
     """For the mean of the runs' AUCs, with their models held fixed."""
     value, error = mean_auc(runs), _standard_error(_terms(runs))
-    reach = _Z * error if error > _ROUNDING else unseen_share(runs)
+    reach = Z * error if error > _ROUNDING else unseen_share(runs)
     return Estimate(value, max(value - reach, 0), min(value + reach, 1))
 
 
@@ -45,7 +44,7 @@ def normal_test(runs: Sequence[Scored], baseline: Sequence[Scored], error: float
     """The test of a difference in AUC, given its standard error."""
     difference = mean_auc(runs) - mean_auc(baseline)
     if error > _ROUNDING:
-        reach, p = _Z * error, 2 * float(ndtr(-abs(difference) / error))
+        reach, p = Z * error, 2 * float(ndtr(-abs(difference) / error))
     else:
         same = all(np.array_equal(one.scores, other.scores) for one, other in zip(runs, baseline, strict=True))
         # Every patient shows the same difference, which leaves the sign test.

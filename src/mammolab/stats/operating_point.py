@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from mammolab.stats.auc import roc_curve
-from mammolab.stats.bootstrap import strata
-from mammolab.stats.scored import ALPHA, Estimate, Scored, patient_count, unseen_share
+from mammolab.stats.bootstrap import percentile_estimate, strata
+from mammolab.stats.scored import Estimate, Scored, patient_count
 
 
 def choose_threshold(truth: np.ndarray, score: np.ndarray, rule: str) -> float:
@@ -69,10 +69,6 @@ def rate_intervals(
         value = float(observed[name].mean())
         if np.isnan(value) or name == "f2_all_positive":  # which follows from the prevalence alone
             estimates[name] = Estimate(value, math.nan, math.nan)
-            continue
-        low, high = np.nanquantile(values.mean(1), [ALPHA / 2, 1 - ALPHA / 2])
-        if high - low < 1e-12:
-            reach = unseen_share(runs)
-            low, high = max(value - reach, 0), min(value + reach, 1)
-        estimates[name] = Estimate(value, float(low), float(high))
+        else:
+            estimates[name] = percentile_estimate(value, values.mean(1), runs)
     return estimates

@@ -1,67 +1,56 @@
-"""A finished job as a saved model and its predictions."""
+"""Finished jobs as a model's predictions. A model has one member, or one a fold."""
 
 import json
 from dataclasses import dataclass
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from mammolab.evaluation.thresholds import decided, fit_thresholds
 from mammolab.files.digest import digest
-from mammolab.model.description import Description, save_model
+from mammolab.model.readout import Readout
 from mammolab.model.score_columns import with_scores
-from mammolab.report.lineage import lineage
+from mammolab.stats.calibration import Calibration
 from mammolab.study.plan import Fit, Plan
 from mammolab.study.runner import Runner
 from mammolab.study.work import store_scores
-from mammolab.training.job import Outcome
+from mammolab.training.job import Job, Outcome
 
 _FIRST_COLUMNS = ["strategy", "task", "run", "id", "path", "patient", "exam", "side", "view"]
 
 
 @dataclass(frozen=True)
 class Fitted:
-    fit: Fit
-    outcome: Outcome
+    members: list[Fit]
+    outcomes: list[Outcome]
+    readout: Readout
     validation: pd.DataFrame
-    thresholds: dict[str, float]
+    """Each member's scores of its own held-out rows."""
+
+    @property
+    def fit(self) -> Fit:
+        """For all that the members share."""
+        return self.members[0]
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [member.job for member in self.members]
 
 
-def settle(plan: Plan, fit: Fit, outcome: Outcome) -> Fitted:
+def settle(plan: Plan, members: list[Fit], outcomes: list[Outcome]) -> Fitted:
     """Make the last choices, from validation rows alone."""
-    validation = _table(plan, fit, "validation", outcome.validation_scores)
+    calibrations, tables = [], []
+    for fit, outcome in zip(members, outcomes, strict=True):
+        calibration = Calibration.fit(np.array(fit.job.validation.classes), outcome.validation_scores)
+        table = _table(plan, members, fit.rows["validation"], calibration.apply(outcome.validation_scores))
+        calibrations.append(calibration)
+        tables.append(table.assign(fold=fit.fold) if len(members) > 1 else table)
+    validation, name = pd.concat(tables).sort_index().assign(split="validation"), members[0].strategy
     if plan.contests:
-        validation["optimistic"] = plan.study.strategies[fit.strategy].select is not None
-    thresholds = fit_thresholds(validation, plan.study.threshold_rule(fit.strategy))
-    return Fitted(fit, outcome, decided(validation, thresholds) if thresholds else validation, thresholds)
-
-
-def model_folder(out: Path, fit: Fit) -> Path:
-    folder = out / "models" / fit.strategy / fit.task
-    return folder if fit.run == 1 else folder / f"run-{fit.run}"
-
-
-def save(plan: Plan, fitted: Fitted, folder: Path, seen_digest: str) -> None:
-    fit = fitted.fit
-    description = Description(
-        mammolab=version("mammolab"),
-        strategy=fit.strategy,
-        run=fit.run,
-        lineage=lineage(plan.study, fit.settings),
-        leaky=plan.study.split.is_leaky,
-        seen_is_complete=not plan.origins[fit.strategy].is_unchecked,
-        task=plan.study.tasks[fit.task],
-        level=fit.level,
-        recipe=fit.job.recipe,
-        threshold_rule=plan.study.threshold_rule(fit.strategy),
-        thresholds=fitted.thresholds,
-        weights_digest=fitted.outcome.weights_digest,
-        seen_digest=seen_digest,
-    )
-    save_model(folder, description, fit.job.weights)
+        validation["optimistic"] = plan.study.strategies[name].select is not None
+    readout = Readout(members=tuple(calibrations)).fitted_to(validation, plan.study.threshold_rule(name))
+    return Fitted(members, outcomes, readout, readout.finished(validation))
 
 
 def stored_test_scores(fit: Fit) -> np.ndarray | None:
@@ -73,20 +62,19 @@ def stored_test_scores(fit: Fit) -> np.ndarray | None:
 
 
 def score_test_rows(fits: list[Fit], runner: Runner) -> None:
-    waiting = {_scores_file(fit): fit for fit in fits if stored_test_scores(fit) is None}
     runner.make_files(
         {
-            file: partial(store_scores, fit.job, list(fit.samples[fit.rows["test"].index]))
-            for file, fit in waiting.items()
+            _scores_file(fit): partial(store_scores, fit.job, list(fit.samples[fit.rows["test"].index]))
+            for fit in fits
+            if stored_test_scores(fit) is None
         }
     )
 
 
 def predictions_of(plan: Plan, fitted: Fitted) -> pd.DataFrame:
-    scores = stored_test_scores(fitted.fit)
-    assert scores is not None
-    table = _table(plan, fitted.fit, "test", scores)
-    return decided(table, fitted.thresholds) if fitted.thresholds else table
+    raw = [scores for member in fitted.members if (scores := stored_test_scores(member)) is not None]
+    table = _table(plan, fitted.members, fitted.fit.rows["test"], fitted.readout.scores(raw))
+    return fitted.readout.finished(table.assign(split="test"))
 
 
 def _scores_file(fit: Fit) -> Path:
@@ -95,10 +83,11 @@ def _scores_file(fit: Fit) -> Path:
     return fit.job.folder / f"scores-{key}.json"
 
 
-def _table(plan: Plan, fit: Fit, split: str, scores: np.ndarray) -> pd.DataFrame:
-    table = with_scores(fit.rows[split], scores, plan.study.tasks[fit.task]).sort_index()
-    trained = fit.rows["train"]["linked_patient"].nunique()
-    table = table.assign(**fit.place, level=fit.level, split=split, training_patients=trained)
+def _table(plan: Plan, members: list[Fit], rows: pd.DataFrame, scores: np.ndarray) -> pd.DataFrame:
+    fit = members[0]
+    table = with_scores(rows, scores, plan.study.tasks[fit.task]).sort_index()
+    trained = pd.concat([member.rows["train"]["linked_patient"] for member in members]).nunique()
+    table = table.assign(**fit.place, level=fit.level, training_patients=trained)
     if "label" in table:
         table["breast_label"] = plan.target.breast_labels
     return table[list(dict.fromkeys([*_FIRST_COLUMNS, *table]))]

@@ -12,6 +12,7 @@ from mammolab.cohort.labels import check_labels
 from mammolab.cohort.splits import given_splits, leaks_through_images
 from mammolab.cohort.table import Cohort, read_cohort
 from mammolab.cohort.vocabulary import breast_keys, most_severe_first, patient_keys
+from mammolab.evaluation.reader import check_reader
 from mammolab.files.parallel import Mapper
 from mammolab.imaging.cache import Cached, prepare_all
 from mammolab.settings.preprocessing import Preprocessing
@@ -89,6 +90,10 @@ def _checked(study: Study, name: str) -> Material:
     stages = [stage for strategy in study.strategies.values() for stage in strategy.pretrain if stage.data == name]
     tasks: list[Task] = [*(study.tasks.values() if name == TARGET else ()), *stages]
     check_labels(cohort, tasks)
+    if name == TARGET:
+        cohort.require(*study.evaluation.columns)
+        if study.evaluation.reader:
+            check_reader(cohort, study.evaluation.reader)
     rows = cohort.cells
     region_is_auto = _preprocessings(study, name, has_boxes=True) != _preprocessings(study, name, has_boxes=False)
     if cohort.has_boxes and region_is_auto:

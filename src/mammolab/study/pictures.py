@@ -1,14 +1,26 @@
 """The report's pictures of real inputs."""
 
+from collections import defaultdict
+from functools import partial
+from itertools import product
+
 import numpy as np
 import pandas as pd
 
+from mammolab.files.digest import digest
 from mammolab.imaging.grey import as_float
 from mammolab.imaging.mask_review import doubts
+from mammolab.imaging.overlay import tinted
 from mammolab.imaging.pipeline import Prepared
+from mammolab.imaging.resample import resize
+from mammolab.model.explanation import over_the_input
 from mammolab.report.findings import Gallery, Picture
 from mammolab.settings.training import Augmentation
+from mammolab.study.fitted import Fitted
 from mammolab.study.plan import Fit, Plan
+from mammolab.study.runner import Runner
+from mammolab.study.work import store_evidence
+from mammolab.training.job import Examples, Sample
 
 _BATCH, _CASES = 16, 4
 
@@ -27,23 +39,37 @@ def batch_gallery(plan: Plan) -> Gallery:
     return Gallery(f"{title} ({fit.strategy})", [Picture(one, "") for one in batch])
 
 
-def case_galleries(plan: Plan, fit: Fit, predictions: pd.DataFrame) -> list[Gallery]:
-    """`predictions` are the fit's own, indexed as the cohort."""
-    task, shown = plan.study.tasks[fit.task], []
-    for adjective, ascending in (("easiest", False), ("hardest", True)):
-        pictures = []
-        for number, name in enumerate(task.class_names):
-            binary = "score" in predictions
-            rows = predictions[predictions["truth"] == (number if binary else name)]
-            scores = rows["score" if binary else f"score_{name}"]
-            chosen = scores.sort_values(ascending=ascending ^ (binary and number == 0)).head(_CASES)
-            labels = plan.target.rows.loc[chosen.index, task.column]
-            pixels = _pixels(fit, rows.loc[chosen.index])
-            pictures += [
-                Picture(one, f"{label}: {score:.2f}") for one, label, score in zip(pixels, labels, chosen, strict=True)
-            ]
-        shown.append(Gallery(f"The {adjective} cases ({fit.title})", pictures))
-    return shown
+def case_galleries(plan: Plan, fitted: Fitted, predictions: pd.DataFrame, runner: Runner) -> list[Gallery]:
+    """`predictions` are the model's own, indexed as the cohort."""
+    fit, task, parts = fitted.fit, plan.study.tasks[fitted.fit.task], []
+    for adjective, (number, name) in product(("easiest", "hardest"), enumerate(task.class_names)):
+        binary = "score" in predictions
+        rows = predictions[predictions["truth"] == (number if binary else name)]
+        scores = rows["score" if binary else f"score_{name}"]
+        chosen = scores.sort_values(ascending=(adjective == "hardest") ^ (binary and number == 0)).head(_CASES)
+        parts.append(rows.loc[chosen.index].assign(kind=adjective, shown=chosen, number=number))
+    cases = pd.concat(parts)
+    evidence = _evidence(fitted, list(fit.samples[cases.index]), cases["number"].tolist(), runner)
+    labels, galleries = plan.target.rows.loc[cases.index, task.column], defaultdict(list)
+    for kind, score, label, pixels, own in zip(
+        cases["kind"], cases["shown"], labels, _pixels(fit, cases), evidence, strict=True
+    ):
+        heat = resize(over_the_input(own, fit.job.recipe), pixels.shape).clip(0, 1)
+        galleries[kind].append(Picture(pixels, f"{label}: {score:.2f}", tinted(pixels, heat) if own.size > 1 else None))
+    return [
+        Gallery(f"The {kind} cases ({fit.strategy}, {fit.task}, run {fit.run})", one) for kind, one in galleries.items()
+    ]
+
+
+def _evidence(fitted: Fitted, samples: list[Sample], classes: list[int], runner: Runner) -> np.ndarray:
+    """It is kept beside the job, so that a finished study needs no network to draw its report again."""
+    content = [outcome.weights_digest for outcome in fitted.outcomes], Examples(tuple(samples), tuple(classes)).content
+    file = fitted.fit.job.folder / f"evidence-{digest(content)}.npy"
+    try:
+        return np.load(file)
+    except (OSError, ValueError, EOFError):
+        runner.make_files({file: partial(store_evidence, fitted.jobs, samples, classes)})
+        return np.load(file)
 
 
 def _pixels(fit: Fit, rows: pd.DataFrame) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A study's jobs, and the cohort's rows around them."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import pandas as pd
 
@@ -14,13 +15,16 @@ from mammolab.training.job import Job
 
 @dataclass(frozen=True)
 class Fit:
-    """One strategy on one task in one run."""
+    """One member of a strategy's model for one task and run."""
 
     strategy: str
     task: str
     run: int
+    fold: int
+    """From 1, or 0 where there are no folds."""
     level: str
     job: Job
+    origin: Origin
     settings: Strategy
     """For a searched strategy, those of a candidate."""
     stages: list[StageFit] = field(repr=False)
@@ -35,7 +39,7 @@ class Fit:
 
     @property
     def title(self) -> str:
-        return f"{self.strategy}, {self.task}, run {self.run}"
+        return f"{self.strategy}, {self.task}, run {self.run}" + f", fold {self.fold}" * bool(self.fold)
 
     def named(self, strategy: str) -> "Fit":
         stages = [replace(stage, strategy=strategy) for stage in self.stages]
@@ -57,9 +61,14 @@ class Contest:
     search: Search
     rules: dict[str, Rule]
     """Of the strategies that it will give."""
-    trials: list[Fit] = field(repr=False)
-    """Each candidate at full length."""
+    models: list[list[Fit]] = field(repr=False)
+    """Each candidate's members, at full length."""
     choices: list[dict[str, object]] = field(repr=False)
+
+    @cached_property
+    def trials(self) -> list[Fit]:
+        """Candidates compete on the first fold alone."""
+        return [members[0] for members in self.models]
 
     @property
     def name(self) -> str:
@@ -79,10 +88,10 @@ class Plan:
     study: Study
     materials: dict[str, Material]
     origins: dict[str, Origin]
-    splits: dict[int, pd.Series]
-    """By run, for the target's rows."""
+    splits: dict[int, dict[int, pd.Series]]
+    """By run and fold, for the target's rows."""
     patient_counts: pd.DataFrame
-    """task, run, split, class, patients, rows"""
+    """task, run, fold, split, class, patients, rows"""
     exclusions: list[pd.DataFrame] = field(default_factory=list)
     fits: list[Fit] = field(default_factory=list)
     """A search's winners join these once they are known."""
@@ -96,17 +105,20 @@ class Plan:
 
     @property
     def stages(self) -> list[StageFit]:
-        return list({(one.strategy, one.run, one.job.key): one for fit in self.fits for one in fit.stages}.values())
+        return list({(one.title, one.job.key): one for fit in self.fits for one in fit.stages}.values())
 
     @property
     def parts(self) -> list[StageFit | Fit]:
         return [*self.stages, *self.fits]
 
-    def add(self, fit: Fit) -> None:
-        self.exclusions += [listed for listed in fit.exclusions if len(listed)]
-        if not fit.has_enough_patients:
+    def is_test(self, run: int) -> pd.Series:
+        return next(iter(self.splits[run].values())) == "test"
+
+    def add(self, members: list[Fit]) -> None:
+        self.exclusions += [listed for fit in members for listed in fit.exclusions if len(listed)]
+        for fit in (fit for fit in members if not fit.has_enough_patients):
             self.skipped.append(f"{fit.title}: too few patients are left to train or test it.")
             return
         tasks, strategies = list(self.study.tasks), list(self.study.strategies)
-        self.fits.append(fit)
+        self.fits += members
         self.fits.sort(key=lambda one: (tasks.index(one.task), strategies.index(one.strategy), one.run))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mammolab.cohort.exclusions import excluded
 from mammolab.cohort.labels import NO_CLASS, classes_of, severity_of
-from mammolab.cohort.splits import SPLIT_NAMES, draw_splits
+from mammolab.cohort.splits import SPLIT_NAMES, draw_folds, draw_splits
 from mammolab.cohort.views import UNPAIRED
 from mammolab.files.digest import derived_seed
 from mammolab.files.parallel import Mapper, in_threads
@@ -41,7 +41,12 @@ def plan_study(study: Study, store: Path, folders: tuple[Path, ...] = (), prepar
     rows = materials[TARGET].rows
     severity = severity_of(rows, study.tasks.values())
     units = rows["path" if study.split.is_leaky else "linked_patient"]
-    splits = dict(enumerate(draw_splits(units, severity, rows.get("split"), study.split, study.seed), start=1))
+    splits = {}
+    for run, split in enumerate(draw_splits(units, severity, rows.get("split"), study.split, study.seed), start=1):
+        folds = (
+            draw_folds(units, severity, split, study.split.folds, (study.seed, run)) if study.split.folds > 1 else []
+        )
+        splits[run] = dict(enumerate(folds, start=1)) or {0: split}
     plan = Plan(study, materials, origins, splits, count_patients(study, rows, splits))
     refuse_small_classes(plan.patient_counts, plan.target.cohort.name)
     plan.exclusions += [listed for material in materials.values() for listed in material.exclusions]
@@ -64,7 +69,7 @@ class _Planner:
         self._plan, self._origins, self._severity, self._store = plan, origins, severity, store
         self._study, self._target = plan.study, plan.target
         self._inputs, self._spent = cache(self._make_inputs), cache(self._find_spent)
-        self._rows, self._stages = cache(self._select_rows), dict[tuple[str, str, int], list[StageFit]]()
+        self._rows, self._stages = cache(self._select_rows), dict[tuple[str, str, int, int], list[StageFit]]()
         self._exclusions = cache(self._list_exclusions)
         crops = any(
             self._study.recipe(self._study.forms(name)[0]).preprocessing.region == "lesion" for name in plan.origins
@@ -75,55 +80,62 @@ class _Planner:
         study, places = self._study, list(product(self._plan.splits, self._study.tasks))
         for (name, own), (run, task) in product(study.strategies.items(), places):
             if not own.select:
-                self._plan.add(self._fit(name, own, run, task))
+                self._plan.add(self._members(name, own, run, task))
         for rules, (run, task) in product(study.searches, places):
             name = next(iter(rules))
             candidates = study.candidates[name]
-            trials = [self._fit(name, one.strategy, run, task) for one in candidates]
-            if trials[0].has_enough_patients:
+            models = [self._members(name, one.strategy, run, task) for one in candidates]
+            if all(fit.has_enough_patients for fit in models[0]):
                 choices = [one.choices for one in candidates]
-                self._plan.contests.append(Contest(task, run, study.search_of(name), rules, trials, choices))
+                self._plan.contests.append(Contest(task, run, study.search_of(name), rules, models, choices))
             else:
-                self._plan.add(trials[0])
+                self._plan.add(models[0])
 
-    def _fit(self, name: str, own: Strategy, run: int, task: str) -> Fit:
+    def _members(self, name: str, own: Strategy, run: int, task: str) -> list[Fit]:
+        return [self._fit(name, own, run, fold, task) for fold in self._plan.splits[run]]
+
+    def _fit(self, name: str, own: Strategy, run: int, fold: int, task: str) -> Fit:
         study, origin = self._study, self._origins.of(own)
         recipe = study.recipe(own, has_boxes=self._target.cohort.has_boxes)
         prepared = recipe.preprocessing.as_prepared()
-        stages = self._stages_of(name, own, run) if own.pretrain else []
-        rows, training, validation = self._rows(name, prepared, run, task)
-        seed, start = derived_seed(study.seed, own.seed, run), stages[-1].job if stages else origin.weights
+        stages = self._stages_of(name, own, run, fold) if own.pretrain else []
+        rows, training, validation = self._rows(name, prepared, run, fold, task)
+        seed, start = (
+            derived_seed(study.seed, own.seed, run, *[fold] * bool(fold)),
+            stages[-1].job if stages else origin.weights,
+        )
         job = Job(
             training, validation, len(study.tasks[task].groups), recipe, seed, self._store, start, origin.function
         )
         level = self._row_level if prepared.views == "single" else "breast"
         exclusions = [*self._exclusions(name, prepared, run), *(listed for one in stages for listed in one.exclusions)]
-        return Fit(name, task, run, level, job, own, stages, rows, self._inputs(prepared).samples, exclusions)
+        samples = self._inputs(prepared).samples
+        return Fit(name, task, run, fold, level, job, origin, own, stages, rows, samples, exclusions)
 
     def _make_inputs(self, prepared: Preprocessing) -> Inputs:
         return inputs_of(self._target, prepared, self._severity, {task.column for task in self._study.tasks.values()})
 
     def _find_spent(self, name: str, run: int) -> pd.Series:
         """The test rows of patients whom the strategy's starting model has seen."""
-        target, seen, is_test = self._target, self._plan.origins[name].seen, self._plan.splits[run] == "test"
+        target, seen, is_test = self._target, self._plan.origins[name].seen, self._plan.is_test(run)
         spent = is_test & (seen.includes(target.rows, target.entries) if seen else False)
         if spent.equals(is_test):
             raise StudyError(f"strategies.{name}.weights: that model has seen every test patient of run {run}.")
         return spent
 
     def _select_rows(
-        self, name: str, prepared: Preprocessing, run: int, task: str
+        self, name: str, prepared: Preprocessing, run: int, fold: int, task: str
     ) -> tuple[dict[str, pd.DataFrame], Examples, Examples]:
         inputs, settings = self._inputs(prepared), self._study.tasks[task]
-        rows, split = inputs.in_task(settings), self._plan.splits[run].mask(self._spent(name, run))
+        rows, split = inputs.in_task(settings), self._plan.splits[run][fold].mask(self._spent(name, run))
         parts = {part: rows[(split == part)[rows.index]] for part in SPLIT_NAMES}
         return parts, inputs.examples(parts["train"], settings), inputs.examples(parts["validation"], settings)
 
-    def _stages_of(self, name: str, own: Strategy, run: int) -> list[StageFit]:
-        if (key := (name, own.model_dump_json(), run)) not in self._stages:
-            held_out = set(self._target.rows.loc[self._plan.splits[run] != "train", "linked_patient"])
+    def _stages_of(self, name: str, own: Strategy, run: int, fold: int) -> list[StageFit]:
+        if (key := (name, own.model_dump_json(), run, fold)) not in self._stages:
+            held_out = set(self._target.rows.loc[self._plan.splits[run][fold] != "train", "linked_patient"])
             origin, materials = self._origins.of(own), self._plan.materials
-            self._stages[key] = plan_stages(self._study, name, own, run, origin, materials, held_out, self._store)
+            self._stages[key] = plan_stages(self._study, name, own, run, fold, origin, materials, held_out, self._store)
         return self._stages[key]
 
     def _list_exclusions(self, name: str, prepared: Preprocessing, run: int) -> list[pd.DataFrame]:

@@ -3,8 +3,10 @@
 from statistics import mean
 
 from mammolab.cohort.caveats import caveats
+from mammolab.cohort.labels import NO_CLASS, classes_of
 from mammolab.cohort.vocabulary import comparable_ids, patient_keys
 from mammolab.evaluation.results import Results
+from mammolab.evaluation.shortcuts import shortcut_cautions
 from mammolab.study.budget import operations
 from mammolab.study.estimate import estimate, rung_sizes
 from mammolab.study.plan import Contest, Plan
@@ -39,6 +41,8 @@ def plan_cautions(plan: Plan) -> list[str]:
         for name, origin in plan.origins.items()
         if origin.is_unchecked
     ]
+    truths = {name: classes_of(rows, task) for name, task in plan.study.tasks.items()}
+    said += shortcut_cautions(rows, {name: truth[truth != NO_CLASS] for name, truth in truths.items()})
     return said + plan.skipped
 
 
@@ -52,7 +56,8 @@ def small_classes(plan: Plan) -> list[str]:
 
 
 def describe(plan: Plan, planned: Results, workers: Workers) -> str:
-    patients = plan.patient_counts.pivot_table("patients", ["task", "class", "run"], "split", "sum", sort=False)
+    keys = ["task", "class", "run", *["fold"] * (plan.study.split.folds > 1)]
+    patients = plan.patient_counts.pivot_table("patients", keys, "split", "sum", sort=False)
     parts, totals = ["Patients\n" + patients.reset_index().to_string(index=False)], []
     if len(of_all_tasks := planned.exclusions[planned.exclusions["task"] == ""]):
         reasons = of_all_tasks.groupby(["cohort", "reason"], sort=False)["id"].nunique()

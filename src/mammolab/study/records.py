@@ -1,5 +1,7 @@
 """The tables that say what a study did: its splits, jobs and learning curves."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from mammolab.cohort.exclusions import exclusion_table
@@ -14,9 +16,15 @@ ALL_TASKS = "all"
 
 
 def split_table(plan: Plan) -> pd.DataFrame:
-    listed = plan.target.rows.filter(_OF_A_ROW)
-    table = pd.concat([listed.assign(run=run, split=split).sort_index() for run, split in plan.splits.items()])
-    return table[["run", *listed, "split"]].reset_index(drop=True)
+    """With folds, a row outside the test is `train`, and its `fold` is the one that it validates."""
+    listed, tables = plan.target.rows.filter(_OF_A_ROW).sort_index(), []
+    for run, folds in plan.splits.items():
+        table = listed.assign(split=next(iter(folds.values())))
+        if len(folds) > 1:
+            fold = (pd.DataFrame(folds) == "validation").idxmax(axis=1).astype("Int64").mask(plan.is_test(run))
+            table = table.assign(split=table["split"].replace("validation", "train"), fold=fold)
+        tables.append(table.assign(run=run)[["run", *table]])
+    return pd.concat(tables, ignore_index=True)
 
 
 def stage_split_table(plan: Plan) -> pd.DataFrame:
@@ -85,17 +93,16 @@ def seen_by_run(plan: Plan) -> dict[int, list[Seen]]:
 
     return {
         run: [
-            Seen.of(target.rows[split != "test"], target.entries),
+            Seen.of(target.rows[~plan.is_test(run)], target.entries),
             *{stage.job.key: seen_in(stage) for stage in plan.stages if stage.run == run}.values(),
             *(origin.seen for origin in plan.origins.values() if origin.seen),
         ]
-        for run, split in plan.splits.items()
+        for run in plan.splits
     }
 
 
-def _placed_jobs(plan: Plan) -> list[tuple[dict[str, object], Job]]:
-    stages = [
-        ({"strategy": one.strategy, "task": ALL_TASKS, "run": one.run, "stage": one.name}, one.job)
-        for one in plan.stages
-    ]
-    return [*stages, *((fit.place | {"stage": "target"}, fit.job) for fit in plan.fits)]  # type: ignore[list-item]
+def _placed_jobs(plan: Plan) -> Iterator[tuple[dict[str, object], Job]]:
+    for part in plan.parts:
+        task, stage = (ALL_TASKS, part.name) if isinstance(part, StageFit) else (part.task, "target")
+        place: dict[str, object] = {"strategy": part.strategy, "task": task, "run": part.run, "stage": stage}
+        yield place | ({"fold": part.fold} if part.fold else {}), part.job

@@ -9,6 +9,8 @@ from pathlib import Path
 from mammolab.progress import Relay, say, track
 from mammolab.settings.errors import ClusterError, OutOfMemory, TrainingError
 from mammolab.settings.study import Compute
+from mammolab.study.plan import Fit
+from mammolab.study.stages import StageFit
 from mammolab.study.work import train_once
 from mammolab.study.workers import Workers
 from mammolab.training.job import Job
@@ -25,6 +27,9 @@ class Runner:
         """By job key."""
         self.failures: dict[str, str] = {}
         """Causes, by job key. They go into the report, so they name no file."""
+
+    def name(self, parts: Sequence[StageFit | Fit]) -> None:
+        self.titles |= {part.job.key: part.title for part in reversed(parts)}
 
     def run_wave(self, jobs: Sequence[Job], title: str, *, without_weights: Collection[str] = ()) -> None:
         """See to it that each job has its weights on disk or a failure, after the stages that it needs.
@@ -83,7 +88,7 @@ class Runner:
 
     def _side_by_side(self, jobs: list[Job], title: str) -> Iterator[tuple[Job, BaseException | None]]:
         compute, crowded_out = self._workers.compute, []
-        relays = {job.key: Relay(_progress_file(job), job.recipe.training.epochs) for job in jobs}
+        relays = {job.key: Relay(_progress_file(job), self.titles[job.key], job.recipe.training.epochs) for job in jobs}
         running = {
             self._workers.submit(partial(train_once, job, compute, self.titles[job.key], _progress_file(job))): job
             for job in jobs

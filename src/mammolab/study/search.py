@@ -42,7 +42,7 @@ class Halving:
     def __init__(self, contest: Contest) -> None:
         self.contest = contest
         self.entries: list[Entry] = []
-        self.winners: list[Fit] = []
+        self.winners: list[list[Fit]] = []
 
     def waves(self, runner: Runner) -> Iterator[list[Entry]]:
         """Whoever asks for the next wave has run the last one."""
@@ -64,7 +64,7 @@ class Halving:
             best = ranked(standing, rule)[0]
             best.state = "chosen"
             best.chosen_for.append(name)
-            self.winners.append(contest.trials[best.trial - 1].named(name))
+            self.winners.append([fit.named(name) for fit in contest.models[best.trial - 1]])
 
     def missing(self) -> list[str]:
         contest, cause = self.contest, next((entry.failure for entry in reversed(self.entries) if entry.failure), "")

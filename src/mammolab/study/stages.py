@@ -12,9 +12,9 @@ from mammolab.cohort.labels import NO_CLASS, classes_of, severity_of
 from mammolab.cohort.splits import draw_validation
 from mammolab.cohort.views import UNPAIRED
 from mammolab.files.digest import derived_seed
-from mammolab.model.description import WEIGHTS, read_description
+from mammolab.model.description import read_description, weights_files
 from mammolab.model.seen import Seen, find_seen
-from mammolab.networks.downloads import find_weights
+from mammolab.networks.downloads import find_weights, licence_of
 from mammolab.networks.own_function import OwnNetwork
 from mammolab.settings.errors import TableError
 from mammolab.settings.recipe import is_users_own
@@ -29,6 +29,7 @@ from mammolab.training.job import GivenWeights, Job
 class Origin:
     weights: GivenWeights | None
     function: OwnNetwork | None
+    licence: str
     is_unchecked: bool = False
     """Whether it is an earlier mammolab model, not all of whose patients are known."""
     seen: Seen | None = None
@@ -43,6 +44,7 @@ class Origin:
 class StageFit:
     strategy: str
     run: int
+    fold: int
     name: str
     stage: Stage
     job: Job
@@ -53,7 +55,7 @@ class StageFit:
 
     @property
     def title(self) -> str:
-        return f"{self.strategy}, stage {self.name}, run {self.run}"
+        return f"{self.strategy}, stage {self.name}, run {self.run}" + f", fold {self.fold}" * bool(self.fold)
 
 
 class Origins:
@@ -69,13 +71,16 @@ class Origins:
     def _find_origin(self, network: str, weights: str) -> Origin:
         function = OwnNetwork.find(network, self._folders) if is_users_own(network) else None
         if weights == RANDOM:
-            return Origin(None, function)
+            return Origin(None, function, "none applies")
         path = find_weights(network, weights)
         if not path.is_dir():
-            return Origin(self._given(path), function)
+            return Origin(self._given(path), function, licence_of(network, weights))
         description = read_description(path)
         seen = find_seen(path, description)
-        return Origin(self._given(path / WEIGHTS), function, not (seen and description.seen_is_complete), seen)
+        is_unchecked = not (seen and description.seen_is_complete)
+        return Origin(
+            self._given(weights_files(path, description)[0]), function, description.licence, is_unchecked, seen
+        )
 
 
 def plan_stages(
@@ -83,6 +88,7 @@ def plan_stages(
     strategy: str,
     own: Strategy,
     run: int,
+    fold: int,
     origin: Origin,
     materials: dict[str, Material],
     held_out: set[str],
@@ -126,5 +132,5 @@ def plan_stages(
             ),
             excluded(left_out, "she is a validation or test patient of the target", **place, run=run),
         ]
-        fits.append(StageFit(strategy, run, name, stage, start, rows.assign(split=split), patients, exclusions))
+        fits.append(StageFit(strategy, run, fold, name, stage, start, rows.assign(split=split), patients, exclusions))
     return fits

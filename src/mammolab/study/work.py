@@ -5,9 +5,10 @@ import json
 from contextlib import nullcontext
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock
 
-from mammolab.files.atomic import write_text
+from mammolab.files.atomic import replacing, write_text
 from mammolab.progress import reporting_to
 from mammolab.settings.study import Compute
 from mammolab.training.job import Job, Sample
@@ -37,3 +38,12 @@ def store_scores(job: Job, samples: list[Sample], file: Path, compute: Compute) 
 
     scores = score_samples(job.recipe, job.class_count, job.weights, samples, compute, job.function)
     write_text(file, json.dumps(scores.tolist()))
+
+
+def store_evidence(jobs: list[Job], samples: list[Sample], classes: list[int], file: Path, compute: Compute) -> None:
+    from mammolab.model.evidence import evidence_maps
+
+    job, weights = jobs[0], [job.weights for job in jobs]
+    maps = evidence_maps(job.recipe, job.class_count, weights, samples, classes, compute, job.function)
+    with replacing(file) as scratch, scratch.open("wb") as stream:
+        np.save(stream, maps)

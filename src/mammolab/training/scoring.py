@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
-import safetensors.torch
 import torch
 from torch import Tensor
 
 from mammolab.networks.catalogue import NetworkFunction
-from mammolab.networks.classifier import blank_classifier, probabilities
+from mammolab.networks.classifier import probabilities, trained_classifier
 from mammolab.progress import track
 from mammolab.settings.recipe import Recipe
 from mammolab.settings.study import Compute
@@ -36,9 +35,7 @@ def score_samples(
     size = min(recipe.training.batch_size, 16)
     starts = range(0, len(samples), size)
     with computing_on(compute) as device, track("Scoring", len(starts), briefly=True) as advance:
-        classifier = blank_classifier(recipe, class_count, function)
-        classifier.load_state_dict(safetensors.torch.load_file(weights))
-        classifier.to(device).eval()
+        classifier = trained_classifier(recipe, class_count, function, weights).to(device)
         scores = []
         for start in starts:
             batch = Batches(samples[start : start + size], recipe.preprocessing.shape, device)

@@ -1,24 +1,25 @@
 """mammolab evaluate"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+from pydantic import ValidationError
 
 from mammolab.cohort.caveats import caveats, is_leaky
-from mammolab.evaluation.comparisons import comparison_table
-from mammolab.evaluation.metrics import metric_table
-from mammolab.evaluation.predictions import Source, read_predictions
+from mammolab.evaluation.assessment import assess
+from mammolab.evaluation.predictions import OF_THE_BREAST, Source, read_predictions
 from mammolab.evaluation.results import Results
-from mammolab.evaluation.score_set import score_sets
+from mammolab.evaluation.shortcuts import shortcut_cautions
 from mammolab.evaluation.thresholds import decided, fit_thresholds
 from mammolab.files.outputs import claim_folder
 from mammolab.report.findings import Findings
 from mammolab.report.page import write_report
 from mammolab.settings.errors import StudyError, TableError
-from mammolab.settings.study import Evaluation
+from mammolab.settings.evaluation import Evaluation
+from mammolab.settings.study_file import explain
 from mammolab.settings.threshold import check_threshold_rule
 
 _MODEL = ["strategy", "task", "run"]
@@ -30,6 +31,8 @@ def evaluate(
     out: str | Path,
     threshold: float | str | None = None,
     validation: Source | Sequence[Source] = (),
+    subgroups: Sequence[str] | None = None,
+    reader: Mapping[str, object] | None = None,
     seed: int = 0,
     overwrite: bool = False,
 ) -> Results:
@@ -37,21 +40,31 @@ def evaluate(
 
     Decisions come from a `decision` or `threshold` column, or from `threshold`: a number, or a rule such
     as "f1" or "sensitivity=0.9" to apply to `validation`, which has one table for each of `predictions`.
+    `subgroups` and `reader` are as in a study's [evaluation].
     """
-    read = read_predictions(_listed(predictions))
+    try:
+        settings = Evaluation.model_validate({"subgroups": subgroups, "reader": reader})
+    except ValidationError as error:
+        raise StudyError(explain(error, "evaluate")) from None
+    read = read_predictions(_listed(predictions), settings)
     table = _with_decisions(read.table, threshold, _listed(validation))
-    sets, replicates = score_sets(table), Evaluation().replicates
-    metrics = metric_table(sets, replicates=replicates, seed=seed)
-    comparisons = comparison_table(sets, table["strategy"].iloc[0], replicates=replicates, seed=seed)
-    results = Results(Path(out), metrics=metrics, comparisons=comparisons, exclusions=read.exclusions)
+    assessment = assess(table, settings, baseline=table["strategy"].iloc[0], seed=seed)
+    results = Results(Path(out), exclusions=read.exclusions, **assessment.tables())  # type: ignore[arg-type]
     results = results.stamped_leaky() if is_leaky(table) else results
     claim_folder(results.folder, "an evaluation", overwrite=overwrite)
-    results.write_tables(remove_others=False)
+    results.write_tables(replacing=assessment.tables())
     notes = read.notes + [f"{len(read.exclusions):,} rows were left out."] * bool(len(read.exclusions))
-    findings = Findings(
-        "Evaluation", sets, metrics, comparisons, read.exclusions, caveats(table), notes, is_leaky(table)
-    )
+    findings = Findings("Evaluation", assessment, read.exclusions, seed, _cautions(table), notes, is_leaky(table))
     return replace(results, answer=write_report(findings, results.report))
+
+
+def _cautions(table: pd.DataFrame) -> list[str]:
+    cases = table.drop_duplicates(["task", "id"]).groupby("task", sort=False)["truth"]
+    truths = {str(task): pd.Series(pd.factorize(truth, sort=True)[0], truth.index) for task, truth in cases}
+    said = caveats(table) + shortcut_cautions(table, truths)
+    if unlike := table.loc[table["is_unlike"], "id"].nunique():
+        said.append(f"{unlike:,} of {table['id'].nunique():,} inputs were flagged as unlike the model's training data.")
+    return said
 
 
 def _listed(sources: Source | Sequence[Source]) -> Sequence[Source]:
@@ -71,7 +84,7 @@ def _with_decisions(table: pd.DataFrame, threshold: float | str | None, validati
         raise StudyError(f"--threshold: {error}.") from None
     if not validation:
         raise StudyError(f"--threshold {rule} needs --validation: a threshold is never fitted to the rows it scores.")
-    return _decided_on(read_predictions(validation).table, table, rule)
+    return _decided_on(read_predictions(validation, Evaluation()).table, table, rule)
 
 
 def _decided_on(validation: pd.DataFrame, table: pd.DataFrame, rule: str) -> pd.DataFrame:
@@ -80,6 +93,9 @@ def _decided_on(validation: pd.DataFrame, table: pd.DataFrame, rule: str) -> pd.
         raise TableError(f"There are {len(ours)} strategies, but validation scores for {len(theirs)}.")
     if set(ours) != set(theirs):
         validation = validation.assign(strategy=validation["strategy"].map(dict(zip(theirs, ours, strict=True))))
+    # A threshold for calibrated breast scores would not suit plain means, nor the other way round.
+    if any(rows["breast_score"][rows["side"] != ""].isna().any() for rows in (validation, table)):
+        validation, table = (rows.assign(**dict.fromkeys(OF_THE_BREAST, math.nan)) for rows in (validation, table))
     held_out, parts = dict(list(validation.groupby(_MODEL))), []
     for model, rows in table.groupby(_MODEL, sort=False):
         name = ", ".join(map(str, model))

@@ -8,7 +8,6 @@ import pandas as pd
 from mammolab.cohort.inputs import Inputs
 from mammolab.files.outputs import write_table
 from mammolab.model.model import load_model
-from mammolab.networks.own_function import import_function
 from mammolab.settings.errors import ImageError
 
 
@@ -17,15 +16,15 @@ def predict(
     inputs: Inputs,
     *,
     out: str | Path,
+    explain: str | Path | None = None,
     network: str | Callable | None = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
     """Score `inputs` with a saved model, and write the table, which `evaluate` can read.
 
-    A model of your own network needs `network`: its function, or the name module:function.
+    `explain` is a folder for heat maps. A model of your own network needs `network`, as `load_model` does.
     """
-    function = import_function(network, [Path.cwd()]) if isinstance(network, str) else network
-    predictions = load_model(model, network=function).predict(inputs)
+    predictions = load_model(model, network=network).predict(inputs, explain=explain)
     if (predictions["problem"] != "").all():
         first = predictions.iloc[0]
         raise ImageError(f"Nothing could be scored. {first['path']}: {first['problem']}.")

@@ -1,7 +1,6 @@
 """mammolab prepare"""
 
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -13,9 +12,8 @@ from pydantic import ValidationError
 from mammolab.cohort.duplicates import link_patients
 from mammolab.cohort.exclusions import excluded, exclusion_table
 from mammolab.cohort.summary import left_out
-from mammolab.cohort.table import BOX, read_cohort
+from mammolab.cohort.table import BOX, picture_names, read_cohort
 from mammolab.cohort.vocabulary import patient_keys
-from mammolab.files.digest import digest
 from mammolab.files.outputs import claim_folder, portable_path, write_table
 from mammolab.files.parallel import in_threads
 from mammolab.imaging.cache import Cached, prepare_all
@@ -66,19 +64,12 @@ def prepare(
     patients = patient_keys(source)
     groups = link_patients({"cohort": (source, entries)})["cohort"]
     shares = patients.groupby(groups).transform("nunique") > 1
-    names = (
-        source["path"].map(lambda path: re.sub(r"[^\w.-]", "_", Path(path).stem)[:80])
-        + "-"
-        + source["id"].map(digest).str[:8]
-    )
+    names = picture_names(source)
     rows = source.drop(columns=[*BOX, "mask"], errors="ignore").assign(
         original=source["path"],
         doubts=entries.map(lambda entry: entry.doubts),
         shares_an_image_with=groups.where(shares, ""),
-        **{
-            column: names.map(lambda name, sub=sub: str(folder / sub / f"{name}.png"))
-            for column, sub in _FOLDERS.items()
-        },
+        **{column: names.map(lambda name, sub=sub: str(folder / sub / name)) for column, sub in _FOLDERS.items()},
     )
     shown = rows_to_show(rows)
     rows["thumbnail"] = rows["thumbnail"].where(rows.index.isin(shown.index), "")

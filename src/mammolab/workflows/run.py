@@ -31,7 +31,8 @@ def run(
     checked = read_study(file := find_study(study), data=data or {}, settings=settings or {})
     # Loaded only now, so that a mistake in the study file is reported at once.
     from mammolab.files.outputs import claim_folder
-    from mammolab.study.conduct import conduct, planned_results
+    from mammolab.study.conduct import conduct
+    from mammolab.study.outputs import planned_results
     from mammolab.study.planner import plan_study
     from mammolab.study.preview import describe, plan_cautions, small_classes
     from mammolab.study.workers import workers_for

@@ -1,0 +1,77 @@
+"""A recipe in words, for the methods, the model card and an exported model."""
+
+from mammolab.settings.preprocessing import Preprocessing
+from mammolab.settings.recipe import Recipe
+from mammolab.settings.training import Augmentation
+
+_OPTIMISERS = {"adamw": "AdamW", "sgd": "SGD", "muon": "Muon for the convolutions and AdamW for the rest"}
+_NORMALISATIONS = {
+    "weights": "as the starting weights expect",
+    "cohort": "by the training rows' mean and spread",
+    "mean-image": "by subtracting the training rows' mean image",
+    "image": "by each image's own mean and spread",
+    "detail": "by removing the smooth background and evening out the contrast",
+}
+
+
+def preprocessing_steps(settings: Preprocessing) -> list[str]:
+    region = {
+        "lesion": f"cropped to the lesion's box, if any, with a margin of {settings.margin:.0%} a side",
+        "breast": "cropped to the breast",
+        "image": "",
+    }[settings.region]
+    rows, columns = settings.as_prepared().shape
+    masked = "breast, less the pectoral muscle" if settings.remove_pectoral else "breast"
+    steps = [
+        "decoded with tissue bright, after any modality and VOI LUT",
+        "rounded to 8 bits" * (settings.bits == 8),
+        "histogram-equalised" * settings.equalise,
+        region,
+        f"{'stretched' if settings.stretch else 'resized in proportion'} to {rows}×{columns} px",
+        f"enhanced by CLAHE with a clip limit of {settings.clahe:g}" * bool(settings.clahe),
+        f"masked to the {masked}" * bool(settings.mask or settings.remove_pectoral),
+        "flipped to have the chest wall on the left" * bool(settings.orient),
+        "resized again to {}×{} px".format(*settings.shape) * (settings.shape != (rows, columns)),
+        "stacked as a breast's MLO, CC and MLO views" * (settings.views != "single"),
+    ]
+    return [step for step in steps if step]
+
+
+def inputs_in_words(recipe: Recipe) -> str:
+    steps = [
+        *preprocessing_steps(recipe.preprocessing),
+        f"normalised {_NORMALISATIONS[recipe.preprocessing.normalisation]}",
+    ]
+    return f"Images were {listed(steps)}."
+
+
+def training_in_words(recipe: Recipe) -> str:
+    own = recipe.training
+    details = [
+        f"a learning rate of {own.learning_rate:g} on a {own.schedule} schedule",
+        f"weight decay of {own.weight_decay:g}",
+        f"batches of up to {own.batch_size}",
+        "a running average of the weights" * bool(own.averaging),
+        "fixed batch-norm statistics" * (own.batch_norm == "fixed"),
+        f"{listed(list(recipe.freeze))} frozen" if recipe.freeze else "",
+    ]
+    stopping = f", stopping after {own.patience} without improvement" * bool(own.patience)
+    return (
+        f"Training ran for up to {own.epochs} epochs{stopping}, by {_OPTIMISERS[own.optimiser]}, with "
+        f"{listed([one for one in details if one])}. {_augmentation(recipe.augmentation)}"
+    )
+
+
+def _augmentation(own: Augmentation) -> str:
+    changes = [
+        f"rotation by up to {own.rotation:g}°" * bool(own.rotation),
+        f"rescaling by up to {own.rescale:.0%}" * bool(own.rescale),
+        f"shear of up to {own.shear:g}°" * bool(own.shear),
+        f"shifts of up to {own.shift:.0%}" * bool(own.shift),
+        "flips" * own.flips,
+    ]
+    return f"Augmentation was {listed([one for one in changes if one])}." if any(changes) else "Nothing was augmented."
+
+
+def listed(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

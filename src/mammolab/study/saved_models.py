@@ -1,0 +1,78 @@
+"""A study's models, as folders that can be sent to others."""
+
+import shutil
+from functools import lru_cache
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+
+from mammolab.cohort.caveats import caveats
+from mammolab.cohort.labels import classes_of
+from mammolab.model.card import model_card
+from mammolab.model.description import DESCRIPTION, Description, save_model
+from mammolab.model.likeness import Likeness
+from mammolab.model.seen import write_seen
+from mammolab.report.answer import SYNTHETIC
+from mammolab.report.lineage import lineage
+from mammolab.study.fitted import Fitted
+from mammolab.study.plan import Fit, Plan
+from mammolab.study.records import seen_by_run
+
+
+def save_models(plan: Plan, kept: list[Fitted], metrics: pd.DataFrame, out: Path) -> None:
+    seen_digest, study = write_seen(out, seen_by_run(plan)), plan.study
+    folders = {_folder(out, one.fit): one for one in kept}
+    # Models of an earlier version of the study would pass for this one's. Their jobs stay on disk.
+    for stale in {file.parent for file in (out / "models").rglob(DESCRIPTION)} - set(folders):
+        shutil.rmtree(stale, ignore_errors=True)
+    cautions = [SYNTHETIC] * study.synthetic + caveats(plan.target.rows.assign(leaky=study.split.is_leaky))
+    by_model, likeness_of = metrics.groupby(["strategy", "task", "run"]), lru_cache(Likeness.of)
+    for folder, one in folders.items():
+        fit = one.fit
+        description = Description(
+            mammolab=version("mammolab"),
+            strategy=fit.strategy,
+            run=fit.run,
+            lineage=lineage(study, fit.settings),
+            licence=fit.origin.licence,
+            leaky=study.split.is_leaky,
+            seen_is_complete=not fit.origin.is_unchecked,
+            task=study.tasks[fit.task],
+            level=fit.level,
+            recipe=fit.job.recipe,
+            threshold_rule=study.threshold_rule(fit.strategy),
+            readout=one.readout,
+            likeness=likeness_of(tuple(view for sample in fit.job.training.samples for view in sample)),
+            weights_digests=tuple(outcome.weights_digest for outcome in one.outcomes),
+            seen_digest=seen_digest,
+        )
+        own = by_model.get_group((fit.strategy, fit.task, str(fit.run)))
+        card = model_card(description, _counts(plan, one), own, tested=study.evaluation.test, cautions=cautions)
+        save_model(folder, description, [job.weights for job in one.jobs], card)
+    for empty in (folder for folder in (out / "models").glob("*/") if not any(folder.iterdir())):
+        empty.rmdir()
+
+
+def _folder(out: Path, fit: Fit) -> Path:
+    folder = out / "models" / fit.strategy / fit.task
+    return folder if fit.run == 1 else folder / f"run-{fit.run}"
+
+
+def _counts(plan: Plan, fitted: Fitted) -> pd.DataFrame:
+    rows, task = fitted.fit.rows, plan.study.tasks[fitted.fit.task]
+    parts = {"Training": rows["train"], "Validation": rows["validation"]}
+    if len(fitted.members) > 1:
+        parts = {"Training and validation, in folds": pd.concat(parts.values())}
+    if plan.study.evaluation.test:
+        parts["Test"] = rows["test"]
+    return pd.DataFrame(
+        {
+            "Split": name,
+            "Class": task.class_names[number],
+            "Patients": own["linked_patient"].nunique(),
+            "Rows": len(own),
+        }
+        for name, part in parts.items()
+        for number, own in part.groupby(classes_of(part, task))
+    )
