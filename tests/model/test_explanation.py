@@ -9,6 +9,7 @@ import mammolab
 from mammolab.model.evidence import _evidence
 from mammolab.model.explanation import over_the_input
 from mammolab.networks.classifier import Classifier
+from mammolab.settings.errors import OutputError
 from mammolab.settings.recipe import Recipe
 
 # Its evidence is the brightest place, whatever it learns.
@@ -77,6 +78,16 @@ def test_a_lesion_cnns_cell_is_drawn_at_the_middle_of_what_it_sees():
     heat = over_the_input(evidence, recipe)
     centre = [(np.arange(46) + 0.5) @ heat.sum(axis) / heat.sum() for axis in (1, 0)]
     assert centre == pytest.approx([14, 32], abs=0.05)
+
+
+def test_another_models_maps_are_not_replaced(finished, cohort, tmp_path):
+    plain, turned = (
+        mammolab.load_model(finished.folder / "models" / name / "malignancy") for name in ("plain", "turned")
+    )
+    for _ in range(2):
+        plain.predict(cohort[:1], explain=tmp_path)
+    with pytest.raises(OutputError, match="another --explain"):
+        turned.predict(cohort[:1], explain=tmp_path)
 
 
 def test_the_reports_gallery_has_heat_maps(finished):

@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, brier_score_loss, roc_curve
 from support import scored
 
-from mammolab.stats.calibration import Calibration, calibration_slope
+from mammolab.stats.calibration import Calibration, brier_score, calibration_slope
 from mammolab.stats.clustered import mean_difference
 from mammolab.stats.curve_points import curve_points
 
@@ -55,11 +55,10 @@ def test_the_slope_is_the_regressions_and_its_interval_covers_clustered_rows():
 def test_points_of_the_curves_equal_scikit_learns_even_with_ties():
     truth, score, patients = overconfident(np.random.default_rng(1), 400)
     score = score.round(1)
-    points = curve_points([scored(truth, score, patients)], replicates=200, seed=0, brier=True)
+    points = curve_points([scored(truth, score, patients)], replicates=200, seed=0)
     false, true, _ = roc_curve(truth, score, drop_intermediate=False)
     expected = {
         "average_precision": average_precision_score(truth, score),
-        "brier": brier_score_loss(truth, score),
         "sensitivity_at_specificity_0.9": true[false <= 0.1].max(),
         "specificity_at_sensitivity_0.9": 1 - false[true >= 0.9].min(),
     }
@@ -67,10 +66,21 @@ def test_points_of_the_curves_equal_scikit_learns_even_with_ties():
         assert points[name].value == pytest.approx(value) and points[name].low <= value <= points[name].high
 
 
+def test_the_brier_interval_covers_where_positives_are_rare():
+    random, covered = np.random.default_rng(0), []
+    for _ in range(300):
+        score = random.beta(1, 49, 1500)
+        truth = (random.random(1500) < score).astype(int)
+        brier = brier_score([scored(truth, score)])
+        covered.append(brier.low < 49 / (50 * 51) < brier.high)
+    assert brier.value == pytest.approx(brier_score_loss(truth, score)) and np.mean(covered) > 0.91
+
+
 def test_repeated_rows_do_not_narrow_an_interval():
     once, often = (scored(*overconfident(np.random.default_rng(2), 200, patients=count)) for count in (1, 5))
     for measure in (
-        lambda run: curve_points([run], replicates=200, seed=0, brier=True)["brier"],
+        lambda run: curve_points([run], replicates=200, seed=0)["average_precision"],
+        lambda run: brier_score([run]),
         lambda run: mean_difference([run], [(run.scores[:, 1] > 0.5) - 0.5], 1),
     ):
         assert measure(once) == pytest.approx(measure(often))

@@ -17,7 +17,7 @@ def table():
     rows = pd.DataFrame({"id": number, "patient": number // 2, "side": "L", "truth": truth})
     rows["score"] = 1 / (1 + np.exp(0.5 - truth - random.normal(size=400)))
     rows["birads"] = np.array(ORDER)[(truth + random.normal(1.5, 1, 400)).round().clip(0, 4).astype(int)]
-    rows.loc[:19, "birads"] = ["0"] * 10 + [""] * 10
+    rows.loc[:19, "birads"] = ["0"] * 10 + ["", "NA"] * 5
     return rows.assign(
         decision=(rows["score"] > 0.5).astype(int), age=40 + number // 10, name="SECRET" + rows["patient"].astype(str)
     )
@@ -57,7 +57,9 @@ def test_a_reader_is_compared_on_the_rows_that_she_rated(table, tmp_path):
     [
         ({"reader": {"column": "birads"}}, "give the order of its values"),
         ({"reader": {"column": "birads", "order": ORDER}}, 'birads "0" has no place'),
-        ({"reader": {"column": "birads", "positive": ["BI-RADS 5"]}}, "is never bi-rads 5"),
+        ({"reader": {"column": "birads", "positive": ["BI-RADS 5"], "ignore": [0]}}, "is never bi-rads 5"),
+        ({"reader": {"column": "birads", "positive": [4, 5], "ignore": [0]}}, 'birads "4a" has no place'),
+        ({"reader": {"column": "birads", "positive": ["4a", 5]}}, 'birads "0" has no place'),
         ({"subgroups": ["agee"]}, 'Did you mean "age"'),
     ],
 )
@@ -71,7 +73,41 @@ def test_a_study_refuses_them_before_training(cohort, tmp_path):
         mammolab.run(
             write_study(tmp_path, cohort), out=tmp_path / "run", settings={"evaluation.subgroups": ["density"]}
         )
+    reader = {"evaluation.reader": {"column": "decision", "positive": ["benign"]}}
+    with pytest.raises(TableError, match='a column "decision" of their own'):
+        mammolab.run(
+            write_study(tmp_path, cohort.assign(decision=cohort["label"])), out=tmp_path / "run", settings=reader
+        )
     assert not (tmp_path / "run").exists()
+
+
+def test_a_study_of_stacked_views_with_a_reader_and_an_ignored_label(cohort, tmp_path):
+    cohort.loc[:7, "label"] = "unclear"
+    cohort["birads"] = np.where((cohort["label"] == "malignant") & (cohort["view"] == "CC"), 5, 2)
+    settings = {
+        "preprocessing": {"size": 32, "region": "breast"},
+        "strategies.turned.preprocessing.views": "mlo-cc-mlo",
+        "tasks.malignancy.ignore": ["unclear"],
+        "evaluation.reader": {"column": "birads", "order": [2, 5]},
+    }
+    results = mammolab.run(write_study(tmp_path, cohort), out=tmp_path / "run", settings=settings)
+    assert list(results.reader.query("level == 'breast'")["reader"]) == [1, 1]
+    assert set(results.metrics.query("metric == 'calibration_prevalence'")["strategy"]) == {"plain", "turned"}
+    assert "there were 72 rows of 36 patients" in results.report.read_text(encoding="utf-8")
+    assert "8: its label is not in the task" in (results.folder / "figures/flow.svg").read_text(encoding="utf-8")
+    assert set(mammolab.load_model(results.folder / "models/plain/malignancy").predict(cohort["path"][0])["level"]) == {
+        "image"
+    }
+
+
+def test_a_breast_that_lost_its_cancer_does_not_pass_for_benign(table, tmp_path):
+    table.loc[0, ["truth", "score"]] = 1, np.nan
+    table.loc[4:99, "age"] = np.nan
+    results = mammolab.evaluate(
+        table.assign(seen="unchecked", age=table["age"].astype(object).fillna("NA")), out=tmp_path
+    )
+    assert list(results.metrics.query("metric == 'rows' and run == 'all'")["value"]) == [399, 199]
+    assert {"50–59", "unknown"} <= set(results.subgroups["group"]) and "is unchecked" in results.answer
 
 
 def test_a_site_that_predicts_the_label_is_warned_of_and_no_other(table, cohort, tmp_path, capsys):

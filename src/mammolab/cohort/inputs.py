@@ -9,6 +9,7 @@ import pandas as pd
 from mammolab.cohort.exclusions import exclusion_table
 from mammolab.cohort.table import Cohort, read_cohort
 from mammolab.files.tables import TABLE_SUFFIXES
+from mammolab.progress import say
 from mammolab.settings.errors import TableError
 
 Inputs: TypeAlias = str | Path | Sequence[str | Path] | pd.DataFrame
@@ -35,6 +36,8 @@ def _of_files(paths: list[Path]) -> tuple[Cohort, pd.Series]:
     if not files:
         raise TableError("There are no files to score.")
     found = with_files_as_patients(scan(files), Path.cwd())
+    for note in found.notes:
+        say(note)
     unfit = exclusion_table(found.exclusions)
     unfit = unfit.assign(patient=unfit["patient"].mask(unfit["patient"] == "", unfit["path"]))
     rows = pd.concat([found.rows, unfit[["path", "patient"]]]).set_index("path").loc[list(map(str, files))]

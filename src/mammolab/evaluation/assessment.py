@@ -7,7 +7,7 @@ import pandas as pd
 
 from mammolab.evaluation.comparisons import comparison_table
 from mammolab.evaluation.metrics import metric_table
-from mammolab.evaluation.reader import reader_table
+from mammolab.evaluation.reader import negative_calls, reader_table
 from mammolab.evaluation.score_set import ScoreSet, score_sets
 from mammolab.evaluation.subgroups import subgroup_table
 from mammolab.settings.evaluation import Evaluation
@@ -21,6 +21,8 @@ class Assessment:
     comparisons: pd.DataFrame
     subgroups: pd.DataFrame
     reader: pd.DataFrame
+    negative_calls: list[str]
+    """The reader's values that were taken as negative."""
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Named so that figures from validation rows cannot pass for the test's."""
@@ -44,4 +46,5 @@ def assess(
         comparison_table(sets, baseline, replicates=replicates, seed=seed),
         subgroup_table(predictions, sets, settings.subgroups),
         reader_table(predictions, sets, settings.reader),
+        negative_calls(predictions, settings.reader) if settings.reader else [],
     )

@@ -4,6 +4,8 @@ from itertools import pairwise
 
 import pandas as pd
 
+from mammolab.files.tables import MISSING
+
 ORIGINS = ("site", "vendor", "machine", "source")
 """Columns that say where an image was made."""
 _LEAST_PATIENTS, _MOST_GROUPS, _MOST_NUMBERS = 5, 12, 8
@@ -13,6 +15,7 @@ _AGE_BANDS = {"under 50": 50, "50–59": 60, "60–69": 70, "70 or over": float(
 def groups_of(rows: pd.DataFrame, column: str) -> pd.Series:
     """Ordered categories. A value is named only if five patients share it, since reports are sent to others."""
     text = rows[column].fillna("").astype(str)
+    text = text.mask(text.str.lower().isin(set(MISSING) - {"none"}), "")
     numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
     is_numeric = numbers.notna().sum() >= 0.9 * (text != "").sum() > 0
     if is_numeric and column == "age":

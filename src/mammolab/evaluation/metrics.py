@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import pandas as pd
 
 from mammolab.evaluation.score_set import ScoreSet
-from mammolab.stats.calibration import calibration_slope
+from mammolab.stats.calibration import brier_score, calibration_slope
 from mammolab.stats.curve_points import curve_points
 from mammolab.stats.delong import delong_interval
 from mammolab.stats.operating_point import choose_threshold, rate_intervals
@@ -65,16 +65,16 @@ def _measure(one: ScoreSet, replicates: int, seed: int, rule: str | None) -> Ite
 
 def _of_the_scores(one: ScoreSet, runs: list[Scored], replicates: int, seed: int) -> Iterator[dict[str, object]]:
     """Calibration is measured only where the scores could be probabilities."""
-    are_probabilities = bool(one.rows[1].between(0, 1).all())
     means = one.rows.groupby("run")[["truth", 1, "calibration_prevalence"]].mean().mean()
     yield {"metric": "prevalence", "value": means["truth"]}
-    for name, estimate in curve_points(runs, replicates=replicates, seed=seed, brier=are_probabilities).items():
+    for name, estimate in curve_points(runs, replicates=replicates, seed=seed).items():
         yield {"metric": name, "method": "bootstrap", **estimate._asdict()}
-    if not are_probabilities:
+    if not one.rows[1].between(0, 1).all():
         return
+    yield {"metric": "brier", "method": "sandwich", **brier_score(runs)._asdict()}
     yield {"metric": "mean_score", "value": means[1]}
     if pd.notna(means["calibration_prevalence"]):
         yield {"metric": "calibration_prevalence", "value": means["calibration_prevalence"]}
     slope = calibration_slope(runs)
-    unfit = {"note": "not estimable: the classes do not overlap"}
+    unfit = {"note": "not estimable: the classes' scores do not overlap, or are all equal"}
     yield {"metric": "calibration_slope", "method": "sandwich", **(slope._asdict() if slope else unfit)}

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mammolab.cohort.caveats import CAVEAT_COLUMNS
 from mammolab.cohort.exclusions import excluded, exclusion_table
-from mammolab.cohort.vocabulary import SIDES, comparable_ids, patient_keys, spelled
+from mammolab.cohort.vocabulary import SEVERITY, SIDES, breast_keys, comparable_ids, patient_keys, spelled
 from mammolab.evaluation.groups import ORIGINS
 from mammolab.evaluation.reader import check_reader
 from mammolab.evaluation.score_set import breast_means
@@ -61,6 +61,7 @@ def read_predictions(sources: Sequence[Source], settings: Evaluation) -> Predict
     _share_between_files(table, [*_OF_THE_PATIENT, *(column for column in described if column in table)])
     notes += _identify_patients(table) + _drop_stale_breast_scores(table)
     reason = table.pop("reason")
+    table["side"] = table["side"].mask(_lost_the_worst_of_its_breast(table, reason == ""), "")
     left_out = table[reason != ""]
     exclusions = excluded(left_out, reason, **{key: left_out[key] for key in ("strategy", "task", "run")})
     for strategy, reasons in reason.groupby(table["strategy"]):
@@ -74,6 +75,7 @@ def _parsed(table: Table, described: list[str]) -> pd.DataFrame:
     by_class = [name for name in cells if name.startswith("score_")]
     table.require("truth", *([] if len(by_class) > 2 else ["score"]))
     rows = cells.filter(dict.fromkeys([*_KNOWN, "level", "breast_label", *CAVEAT_COLUMNS, *described])).copy()
+    rows["is_unchecked"] = cells["seen"].str.lower() == "unchecked" if "seen" in cells else False
     rows["is_unlike"] = cells.get("unlike", "") != ""
     for column in _OF_THE_PATIENT:
         rows[column] = spelled(table, "side", SIDES) if column == "side" in cells else cells.get(column, "")
@@ -174,6 +176,16 @@ def _check_truths_agree(table: pd.DataFrame) -> None:
     for strategy, ids in known.groupby("strategy")["id"]:
         if not ids.isin(known.loc[known["strategy"] == first, "id"]).any():
             raise TableError(f'"{strategy}" shares no row with the baseline "{first}"; check their ids.')
+
+
+def _lost_the_worst_of_its_breast(table: pd.DataFrame, kept: pd.Series) -> pd.Series:
+    """Such a breast would pass for a harmless one, so its other rows count only as rows."""
+    by_label = table.reindex(columns=["label"])["label"].map(SEVERITY).astype(float)
+    breasts = [table["strategy"], table["task"], table["run"], breast_keys(table)]
+    severity = pd.DataFrame({"label": by_label, "truth": pd.to_numeric(table["truth"], errors="coerce")})
+    return (severity.groupby(breasts).transform("max") > severity.where(kept).groupby(breasts).transform("max")).any(
+        axis=1
+    )
 
 
 def _drop_stale_breast_scores(table: pd.DataFrame) -> list[str]:

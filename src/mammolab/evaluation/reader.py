@@ -9,7 +9,7 @@ import pandas as pd
 
 from mammolab.cohort.vocabulary import breast_keys, comparable_ids
 from mammolab.evaluation.score_set import BREAST, ScoreSet
-from mammolab.files.tables import Table
+from mammolab.files.tables import MISSING, Table
 from mammolab.settings.errors import TableError, some
 from mammolab.settings.evaluation import Reader
 from mammolab.stats.clustered import mean_difference
@@ -20,16 +20,19 @@ _COLUMNS = ["task", "strategy", "level", "metric", "model", "reader", "differenc
 
 
 def check_reader(table: Table, reader: Reader) -> None:
-    values = _plain(table.cells[reader.column])
-    known = _plain([*reader.order, *reader.positive, *reader.ignore, ""])
-    if reader.order:
-        table.refuse(
-            ~values.isin(known),
-            lambda row: (
-                f'{reader.column} "{row[reader.column]}" has no place in the reader\'s order '
-                f"({', '.join(reader.order)}). Give it one, or add it to the values to ignore."
-            ),
-        )
+    values, positive = _plain(table.cells[reader.column]), _plain(reader.positive)
+    unstated = ~values.isin(_plain([*reader.order, *reader.positive, *reader.ignore, *MISSING]))
+    # Without an order the rest are negative, but not a 4a beside a positive 4, nor BI-RADS 0, which asks for a recall.
+    doubtful = values.str.replace(r"(?<=\d) ?[abc]$", "", regex=True).isin(positive)
+    doubtful |= (values == "0") & ("rads" in reader.column)
+    table.refuse(
+        unstated & (doubtful | bool(reader.order)),
+        lambda row: (
+            f'{reader.column} "{row[reader.column]}" has no place in the reader\'s '
+            f"{'order' if reader.order else 'positive values'} ({', '.join(reader.order or reader.positive)}). "
+            "Give it one, or add it to the values to ignore."
+        ),
+    )
     for stated in (reader.order, reader.positive):
         if stated and not values.isin(_plain(stated)).any():
             raise TableError(
@@ -37,14 +40,29 @@ def check_reader(table: Table, reader: Reader) -> None:
             )
 
 
+def negative_calls(rows: pd.DataFrame, reader: Reader) -> list[str]:
+    return sorted(set(_plain(rows[reader.column])[_opinions(rows, reader)["rates"] == 0]))
+
+
+def most_suspicious(rows: pd.DataFrame, reader: Reader) -> pd.Series:
+    """For each row, its breast's most suspicious value."""
+    ranked = rows.loc[_opinions(rows, reader).sort_values(["rates", "auc"], ascending=False).index]
+    return ranked[reader.column].groupby(breast_keys(ranked)).transform("first")
+
+
+def _opinions(rows: pd.DataFrame, reader: Reader) -> pd.DataFrame:
+    """Each row's rank and call, where it has them."""
+    values = _plain(rows[reader.column])
+    rated = values.isin(_plain([*reader.order, *reader.positive])) | ~values.isin(_plain([*reader.ignore, *MISSING]))
+    ranks = values.map({value: rank for rank, value in enumerate(_plain(reader.order))})
+    return pd.DataFrame({"auc": ranks, "rates": values.isin(_plain(reader.positive))}).astype(float).where(rated)
+
+
 def reader_table(predictions: pd.DataFrame, sets: Sequence[ScoreSet], reader: Reader | None) -> pd.DataFrame:
     """An order gives AUCs to compare. Positive values give rates, beside the model's at its own threshold."""
     if reader is None:
         return pd.DataFrame()
-    values = _plain(predictions[reader.column])
-    rated = ~values.isin(_plain([*reader.ignore, ""]))
-    opinions = pd.DataFrame({"auc": values.map({value: rank for rank, value in enumerate(_plain(reader.order))})})
-    opinions = opinions.assign(rates=values.isin(_plain(reader.positive))).astype(float).where(rated)
+    opinions = _opinions(predictions, reader)
     # A breast takes its most suspicious assessment.
     of_breasts = opinions.groupby(
         [*(predictions[key] for key in ("task", "strategy", "run")), breast_keys(predictions)]

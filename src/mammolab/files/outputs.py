@@ -13,20 +13,20 @@ FOLDER_FORMAT = 1
 _MARKER = "mammolab.json"
 
 
-def claim_folder(folder: Path, owner: str, *, overwrite: bool) -> None:
+def claim_folder(folder: Path, owner: str, *, overwrite: bool, option: str = "--out") -> None:
     """Accept a folder that is new, empty, or was made by the same `owner`, such as 'the study "x"'."""
     marker = folder / _MARKER
     if marker.is_file():
         claim = json.loads(marker.read_text(encoding="utf-8"))
         if claim["format"] > FOLDER_FORMAT:
-            raise OutputError(f"{folder} was written by a newer mammolab; upgrade, or choose another --out.")
+            raise OutputError(f"{folder} was written by a newer mammolab; upgrade, or choose another {option}.")
         content = None if claim["owner"] == owner else f"the results of {claim['owner']}"
     else:
         content = "other files" if folder.is_dir() and any(folder.iterdir()) else None
     if folder.is_file():
-        raise OutputError(f"{folder} is a file, but --out needs a folder.")
+        raise OutputError(f"{folder} is a file, but {option} needs a folder.")
     if content and not overwrite:
-        raise OutputError(f"{folder} holds {content}. Choose another --out, or pass --overwrite.")
+        raise OutputError(f"{folder} holds {content}. Choose another {option}, or pass --overwrite.")
     write_text(marker, json.dumps({"format": FOLDER_FORMAT, "owner": owner}))
 
 

@@ -21,7 +21,7 @@ TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".gz", *_SPREADSHEETS}
 _SEPARATORS = ",;\t|"
 _ROWS_SEARCHED_FOR_HEADER = 30
 _SUMMARY_WORD = re.compile(r"(grand )?(totals?|sum|count|mean|average)([: ].*)?", re.IGNORECASE)
-_MISSING_NUMBER = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Table:
                     ),
                 )
             text = text.str.replace(",", ".")
-        missing = text.str.lower().isin(_MISSING_NUMBER)
+        missing = text.str.lower().isin(MISSING)
         self.refuse(
             ~missing & ~np.isfinite(pd.to_numeric(text, errors="coerce")),
             lambda row: f'{column} should be a number, but is "{row[column]}".',

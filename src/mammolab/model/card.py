@@ -30,6 +30,8 @@ def model_card(
         f"# {about.strategy}: {' against '.join(about.task.class_names[::-1])}",
         f"**{about.purpose}** It may do worse on other people, scanners and sites than its own; measure it on yours.",
         *(f"> {caution}" for caution in cautions),
+        "> It started from a model whose patients are unknown, and may have seen its test patients."
+        * (not about.seen_is_complete),
         "## Lineage",
         "\n".join(
             [

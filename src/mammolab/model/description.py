@@ -12,6 +12,7 @@ from mammolab.files.digest import file_digest
 from mammolab.model.likeness import Likeness
 from mammolab.model.readout import Readout
 from mammolab.settings.errors import ModelError
+from mammolab.settings.preprocessing import Preprocessing
 from mammolab.settings.recipe import Recipe
 from mammolab.settings.record import Record
 from mammolab.settings.study_file import explain
@@ -19,6 +20,8 @@ from mammolab.settings.task import Task
 
 MODEL_FORMAT = 1
 DESCRIPTION = "model.json"
+
+Level = Literal["lesion", "image", "breast"]
 
 
 class Description(Record):
@@ -34,7 +37,7 @@ class Description(Record):
     seen_is_complete: bool
     """False if it started from an earlier model whose patients were unknown."""
     task: Task
-    level: Literal["lesion", "image", "breast"]
+    level: Level
     recipe: Recipe
     threshold_rule: str
     readout: Readout
@@ -49,6 +52,13 @@ class Description(Record):
         if not classes or classes != [len(self.task.groups)] * len(self.weights_digests):
             raise ValueError("its calibrations do not match its members and classes")
         return self
+
+
+def level_of(preprocessing: Preprocessing, *, has_boxes: bool) -> Level:
+    """What a scored row stands for."""
+    if preprocessing.views != "single":
+        return "breast"
+    return "lesion" if has_boxes or preprocessing.region == "lesion" else "image"
 
 
 def weights_files(folder: Path, description: Description) -> list[Path]:

@@ -34,11 +34,12 @@ def evidence_maps(
     """
     with computing_on(compute) as device:
         total: np.ndarray | int = 0
+        size = min(_BATCH, recipe.training.batch_size)
         for file in weights:
             classifier, parts = trained_classifier(recipe, class_count, function, file).to(device), []
-            for start in range(0, len(samples), _BATCH):
-                batch = Batches(samples[start : start + _BATCH], recipe.preprocessing.shape, device)
-                parts.append(_evidence(classifier, next(batch.in_order(_BATCH)), classes[start : start + _BATCH]))
+            for start in range(0, len(samples), size):
+                batch = Batches(samples[start : start + size], recipe.preprocessing.shape, device)
+                parts.append(_evidence(classifier, next(batch.in_order(size)), classes[start : start + size]))
             total = total + np.concatenate(parts)
     return np.maximum(total / len(weights), 0)
 

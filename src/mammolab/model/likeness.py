@@ -1,6 +1,7 @@
 """Whether an input is like those that a model was trained on. It catches gross mistakes, not subtle shifts."""
 
 from collections.abc import Sequence
+from random import Random
 from typing import Self
 
 import cv2
@@ -28,7 +29,7 @@ class Likeness(Record):
 
     @classmethod
     def of(cls, training: Sequence[Cached]) -> Self:
-        traits = pd.DataFrame(map(_traits, training[:: len(training) // _MOST_INPUTS_MEASURED + 1]))
+        traits = pd.DataFrame(map(_traits, Random(0).sample(training, min(len(training), _MOST_INPUTS_MEASURED))))
         # The fewer there are, the further an ordinary input can lie beyond them.
         slack = (traits.max() - traits.min()) * max(0.1, 3 / len(traits) ** 0.5)
         low, high = (traits.min() - slack).round(3), (traits.max() + slack).round(3)

@@ -12,9 +12,10 @@ import pandas as pd
 from mammolab.cohort.inputs import Inputs, cohort_of
 from mammolab.cohort.table import Cohort, picture_names
 from mammolab.cohort.views import UNPAIRED, pair_views, stacked
+from mammolab.files.outputs import claim_folder
 from mammolab.files.parallel import in_threads
 from mammolab.imaging.cache import Cached, prepare_all
-from mammolab.model.description import Description, read_description, weights_files
+from mammolab.model.description import Description, level_of, read_description, weights_files
 from mammolab.model.explanation import write_explanation
 from mammolab.model.score_columns import with_scores
 from mammolab.model.seen import find_seen
@@ -52,12 +53,15 @@ class Model:
     def weights(self) -> list[Path]:
         return weights_files(self.folder, self.description)
 
-    def predict(self, inputs: Inputs, *, explain: str | Path | None = None) -> pd.DataFrame:
+    def predict(self, inputs: Inputs, *, explain: str | Path | None = None, overwrite: bool = False) -> pd.DataFrame:
         """Score a cohort (a file or a DataFrame), an image, a list of images or a folder: one row an input.
 
         An input that cannot be read has no score, and its `problem` says why. `explain` is a folder for heat maps.
         """
         (cohort, problems), about = cohort_of(inputs), self.description
+        if explain is not None:
+            owner = f"explaining the model {about.weights_digests[0][:8]}"
+            claim_folder(Path(explain), owner, overwrite=overwrite, option="--explain")
         fit = cohort.only(problems == "")
         entries = pd.Series(prepare_all(fit.inputs(), about.recipe.preprocessing), fit.cells.index, dtype=object)
         failed = entries.map(lambda entry: not isinstance(entry, Cached)).astype(bool)
@@ -87,7 +91,8 @@ class Model:
         flags = {"seen": self._seen(cohort, entries), "doubts": doubts, "unlike": unlike, "problem": problems}
         if about.leaky:
             flags["leaky"] = True
-        return table.assign(level=about.level, **flags).reset_index(drop=True)
+        level = level_of(about.recipe.preprocessing, has_boxes=cohort.has_boxes)
+        return table.assign(level=level, **flags).reset_index(drop=True)
 
     def _samples(self, rows: pd.DataFrame, entries: pd.Series) -> pd.Series:
         """Both rows of a pair get the pair's sample."""
@@ -124,7 +129,6 @@ class Model:
         maps = evidence_maps(recipe, count, self.weights, list(samples), list(classes), Compute(), self.network)
         if maps[0].size == 1:
             raise ModelError("This network has no feature map that a heat map could be drawn from.")
-        folder.mkdir(parents=True, exist_ok=True)
         pictures = [
             partial(write_explanation, files[row], Path(rows["path"][row]), entries[row], evidence, recipe)
             for row, evidence in zip(samples.index, maps, strict=True)

@@ -30,9 +30,10 @@ class Readout(Record):
         prevalences, breast = {"calibration_prevalence": float(validation["truth"].mean())}, None
         for one in score_sets(validation):
             truth, means = one.rows["truth"].to_numpy(), one.rows[1].to_numpy()
-            if one.level == BREAST != validation["level"].iloc[0] and len(set(truth)) == 2:
-                breast = Calibration.fit(truth, np.column_stack([1 - means, means]))
+            if one.level == BREAST and len(set(truth)) == 2:
                 prevalences["breast_calibration_prevalence"] = float(truth.mean())
+                if validation["level"].iloc[0] != BREAST:  # or its scores are those of breasts already
+                    breast = Calibration.fit(truth, np.column_stack([1 - means, means]))
         calibrated = self.model_copy(update={"breast": breast, "prevalences": prevalences})
         thresholds = fit_thresholds(calibrated._with_breast_scores(validation), rule)
         return calibrated.model_copy(update={"thresholds": thresholds})

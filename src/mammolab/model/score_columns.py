@@ -13,10 +13,14 @@ _OURS = (
 )
 
 
+def is_ours(column: str) -> bool:
+    return column in _OURS or column.startswith("score_")
+
+
 def with_scores(rows: pd.DataFrame, scores: np.ndarray, task: Task) -> pd.DataFrame:
     """Adds `truth`, where the rows have the task's column, and the scores. NaN stands for no score."""
     classes = classes_of(rows, task) if task.column in rows else None
-    clashing = [name for name in rows if name in _OURS or name.startswith("score_")]
+    clashing = list(filter(is_ours, rows))
     table = rows.rename(columns={name: f"cohort_{name}" for name in clashing})
     if len(task.groups) == 2:
         if classes is not None:

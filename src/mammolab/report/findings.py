@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -37,12 +38,12 @@ class Findings:
     cautions: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     leaky: bool = False
+    splits: pd.DataFrame = field(default_factory=pd.DataFrame)
     # Only a study has the rest.
     study: Study | None = None
     settings: dict[str, Strategy] = field(default_factory=dict)
     """Of a searched strategy, its first winner's."""
     recipes: dict[str, Recipe] = field(default_factory=dict)
-    splits: pd.DataFrame = field(default_factory=pd.DataFrame)
     given_splits: set[str] = field(default_factory=set)
     """Those that the cohort itself names."""
     trials: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -80,6 +81,15 @@ class Findings:
     @property
     def on_validation(self) -> bool:
         return self.study is not None and not self.study.evaluation.test
+
+    @cached_property
+    def used_rows(self) -> pd.DataFrame:
+        """Of a study, the first run's rows that are in some task. Of an evaluation, the first model's."""
+        if not self.study:
+            return self.splits
+        of_tasks = self.exclusions[self.exclusions["task"] != ""].groupby("id")["task"].nunique()
+        in_no_task = self.splits["id"].map(of_tasks) == len(self.study.tasks)
+        return self.splits[(self.splits["run"] == 1) & ~in_no_task]
 
     @property
     def searches(self) -> list[tuple[tuple[str, str], pd.DataFrame]]:

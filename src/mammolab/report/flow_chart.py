@@ -37,7 +37,7 @@ def flow_chart(findings: Findings) -> Figure:
 
 
 def _of_a_study(findings: Findings) -> tuple[pd.Series, tuple[int, int], dict[str, tuple[int, int]]]:
-    gone, splits = findings.exclusions, findings.splits[findings.splits["run"] == 1]
+    gone, splits = findings.exclusions, findings.used_rows
     gone = gone[(gone["cohort"] == TARGET) & ~gone["id"].isin(splits["id"])].drop_duplicates("id")
     names = {"train": "Training and validation, in folds" if "fold" in splits else "Training"}
     parts = {name: splits[splits["split"] == name] for name in SPLIT_NAMES}
@@ -52,4 +52,4 @@ def _count(rows: pd.DataFrame) -> tuple[int, int]:
 def _of_an_evaluation(findings: Findings) -> tuple[pd.Series, tuple[int, int], dict[str, tuple[int, int]]]:
     first, gone = findings.sets[0], findings.exclusions
     gone = gone[(gone["strategy"] == first.strategy) & (gone["task"] == first.task)]
-    return gone["reason"].value_counts(), (len(first.rows), first.rows["patient"].nunique()), {}
+    return gone["reason"].value_counts(), _count(findings.used_rows), {}

@@ -20,7 +20,7 @@ def methods(findings: Findings) -> list[str]:
 
 
 def _splits(findings: Findings, study: Study) -> str:
-    split, total = study.split, findings.label_counts[["patients", "rows"]].sum()
+    split, rows = study.split, findings.used_rows
     if "test" in findings.given_splits:
         test = "The cohort's own test split was held out"
     else:
@@ -34,8 +34,8 @@ def _splits(findings: Findings, study: Study) -> str:
     runs = f" in each of {split.runs} runs" * (split.runs > 1)
     unit = "image, which leaks" if split.is_leaky else "patient, stratified by her most severe label"
     return (
-        f"After exclusions there were {total['rows']:,} rows of {total['patients']:,} patients; ids that shared an "
-        f"image counted as one patient. Splits were by {unit}. {test}{runs}, "
+        f"After exclusions there were {len(rows):,} rows of {rows['linked_patient'].nunique():,} patients; ids that "
+        f"shared an image counted as one patient. Splits were by {unit}. {test}{runs}, "
         f"and {rest}.{' The test rows were not scored.' * findings.on_validation}"
     )
 
@@ -45,7 +45,11 @@ def _networks(findings: Findings, study: Study) -> str:
     for name, own in findings.settings.items():
         start, *stages = lineage(study, own)
         pretrained = f", then pre-trained on {listed(stages)}" if stages else ""
-        sentences.append(f"{name} was {network_name(own.network)}, started from {start}{pretrained}.")
+        seeded = f", with a seed of its own, {own.seed}" * bool(own.seed)
+        sentences.append(f"{name} was {network_name(own.network)}, started from {start}{pretrained}{seeded}.")
+        for stage in own.pretrain:
+            if (words := training_in_words(study.recipe(own, stage))) != training_in_words(study.recipe(own)):
+                sentences.append(f"For its stage on {stage.data}: {words}")
     for (search, _), trials in {(place[0], ""): trials for place, trials in findings.searches}.items():
         epochs = listed([str(count) for count in sorted(trials["epochs"].unique())])
         sentences.append(

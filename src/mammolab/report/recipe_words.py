@@ -27,7 +27,10 @@ def preprocessing_steps(settings: Preprocessing) -> list[str]:
         "rounded to 8 bits" * (settings.bits == 8),
         "histogram-equalised" * settings.equalise,
         region,
-        f"{'stretched' if settings.stretch else 'resized in proportion'} to {rows}×{columns} px",
+        "widened about the centre to the frame's proportions" * (not settings.stretch),
+        f"padded {'from the edge' if settings.region == 'lesion' else 'with black'} beyond the image"
+        * (settings.region == "lesion" or not settings.stretch),
+        f"{'stretched' if settings.stretch else 'resized'} to {rows}×{columns} px",
         f"enhanced by CLAHE with a clip limit of {settings.clahe:g}" * bool(settings.clahe),
         f"masked to the {masked}" * bool(settings.mask or settings.remove_pectoral),
         "flipped to have the chest wall on the left" * bool(settings.orient),

@@ -25,6 +25,8 @@ class Reader(Record):
             )
         if len(set(self.order)) < len(self.order):
             raise ValueError("a value is in the order twice")
+        if set(self.ignore) & {*self.order, *self.positive}:
+            raise ValueError("a value is both used and ignored")
         return self
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, log_softmax, logit, softmax
 
 from mammolab.settings.record import Record
-from mammolab.stats.clustered import normal_interval
+from mammolab.stats.clustered import mean_interval, normal_interval
 from mammolab.stats.scored import Estimate, Scored, patient_count
 
 _LEAST_SLOPE = 0.01
@@ -44,6 +44,12 @@ class Calibration(Record):
 
 def _logs(scores: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(scores, 1e-300))
+
+
+def brier_score(runs: Sequence[Scored]) -> Estimate:
+    """Not by the stratified bootstrap: where positives are rare, their number is most of its variance."""
+    value, low, high = mean_interval(runs, [(run.scores[:, 1] - run.truth) ** 2 for run in runs])
+    return Estimate(value, max(low, 0), min(high, 1))
 
 
 def calibration_slope(runs: Sequence[Scored]) -> Estimate | None:

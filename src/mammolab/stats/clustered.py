@@ -15,14 +15,19 @@ def normal_interval(value: float, terms: np.ndarray) -> Estimate:
     return Estimate(value, value - reach, value + reach)
 
 
-def mean_difference(runs: Sequence[Scored], differences: Sequence[np.ndarray], truth: int) -> Difference:
-    """The mean over the runs of paired differences, among the rows of one class."""
+def mean_interval(runs: Sequence[Scored], values: Sequence[np.ndarray], truth: int | None = None) -> Estimate:
+    """The mean over the runs of a value a row, among all rows or those of one class."""
     means, terms = [], np.zeros(patient_count(runs))
-    for run, difference in zip(runs, differences, strict=True):
-        own = difference[run.truth == truth]
-        means.append(own.mean())
-        terms += np.bincount(run.patients[run.truth == truth], own - own.mean(), len(terms)) / len(own)
-    value, low, high = normal_interval(float(np.mean(means)), terms / len(runs))
+    for run, of_run in zip(runs, values, strict=True):
+        rows = slice(None) if truth is None else run.truth == truth
+        means.append(of_run[rows].mean())
+        terms += np.bincount(run.patients[rows], of_run[rows] - means[-1], len(terms)) / len(of_run[rows])
+    return normal_interval(float(np.mean(means)), terms / len(runs))
+
+
+def mean_difference(runs: Sequence[Scored], differences: Sequence[np.ndarray], truth: int) -> Difference:
+    """The test of paired differences, among the rows of one class."""
+    value, low, high = mean_interval(runs, differences, truth)
     if high - low < 1e-12:  # every patient shows the same difference, which leaves the sign test
         reach, patients = unseen_share(runs), sum(run.patients_by_class()[truth] for run in runs)
         return Difference(value, max(value - reach, -1), min(value + reach, 1), 2 * 0.5**patients if value else 1.0)

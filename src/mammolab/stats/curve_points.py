@@ -1,4 +1,4 @@
-"""What is read off the ROC and precision–recall curves, and the Brier score."""
+"""What is read off the ROC and precision–recall curves."""
 
 from collections.abc import Sequence
 
@@ -11,10 +11,10 @@ SPECIFICITIES, SENSITIVITIES = (0.8, 0.9, 0.95), (0.9, 0.95)
 _ROUNDING = 1e-9
 
 
-def curve_points(runs: Sequence[Scored], *, replicates: int, seed: int, brier: bool) -> dict[str, Estimate]:
+def curve_points(runs: Sequence[Scored], *, replicates: int, seed: int) -> dict[str, Estimate]:
     """Each is the mean over the runs, with an interval from resampling patients within strata."""
     resampling = Resampling(runs)
-    curves = [_Curve(run, resampling.columns[run.patients], brier) for run in runs]
+    curves = [_Curve(run, resampling.columns[run.patients]) for run in runs]
 
     def measure(counts: np.ndarray) -> dict[str, np.ndarray]:
         measured = [curve.points(counts) for curve in curves]
@@ -30,13 +30,12 @@ def curve_points(runs: Sequence[Scored], *, replicates: int, seed: int, brier: b
 class _Curve:
     """Only the positives' scores are worth trying as thresholds."""
 
-    def __init__(self, run: Scored, columns: np.ndarray, brier: bool) -> None:
+    def __init__(self, run: Scored, columns: np.ndarray) -> None:
         score = run.scores[:, 1]
         thresholds, self._classes = -np.unique(-score[run.truth == 1]), []
         for rows in (np.flatnonzero(run.truth == truth) for truth in (0, 1)):
             rows = rows[np.argsort(-score[rows])]
             self._classes.append((columns[rows], np.searchsorted(-score[rows], -thresholds, "right")))
-        self._errors = np.bincount(columns, (score - run.truth) ** 2) if brier else None
 
     def points(self, counts: np.ndarray) -> dict[str, np.ndarray]:
         (false, negatives), (true, positives) = (_called(counts, *one) for one in self._classes)
@@ -48,8 +47,6 @@ class _Curve:
             points[f"sensitivity_at_specificity_{wanted}"] = (sensitivity * (specificity >= wanted - _ROUNDING)).max(1)
         for wanted in SENSITIVITIES:
             points[f"specificity_at_sensitivity_{wanted}"] = (specificity * (sensitivity >= wanted - _ROUNDING)).max(1)
-        if self._errors is not None:
-            points["brier"] = counts[:, : len(self._errors)] @ self._errors / (positives + negatives)[:, 0]
         return points
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mammolab.evaluation.reader import most_suspicious
 from mammolab.files.digest import digest
 from mammolab.model.readout import Readout
 from mammolab.model.score_columns import with_scores
@@ -88,6 +89,8 @@ def _table(plan: Plan, members: list[Fit], rows: pd.DataFrame, scores: np.ndarra
     table = with_scores(rows, scores, plan.study.tasks[fit.task]).sort_index()
     trained = pd.concat([member.rows["train"]["linked_patient"] for member in members]).nunique()
     table = table.assign(**fit.place, level=fit.level, training_patients=trained)
+    if fit.level == "breast" and (reader := plan.study.evaluation.reader):  # one row stands for both views
+        table[reader.column] = most_suspicious(plan.target.rows, reader)
     if "label" in table:
         table["breast_label"] = plan.target.breast_labels
     return table[list(dict.fromkeys([*_FIRST_COLUMNS, *table]))]

@@ -15,6 +15,8 @@ from mammolab.cohort.vocabulary import breast_keys, most_severe_first, patient_k
 from mammolab.evaluation.reader import check_reader
 from mammolab.files.parallel import Mapper
 from mammolab.imaging.cache import Cached, prepare_all
+from mammolab.model.score_columns import is_ours
+from mammolab.settings.errors import TableError
 from mammolab.settings.preprocessing import Preprocessing
 from mammolab.settings.study import TARGET, Study
 from mammolab.settings.task import Task
@@ -92,6 +94,8 @@ def _checked(study: Study, name: str) -> Material:
     check_labels(cohort, tasks)
     if name == TARGET:
         cohort.require(*study.evaluation.columns)
+        for column in filter(is_ours, study.evaluation.columns):
+            raise TableError(f'{cohort.name}: predictions have a column "{column}" of their own; rename the cohort\'s.')
         if study.evaluation.reader:
             check_reader(cohort, study.evaluation.reader)
     rows = cohort.cells

@@ -1,6 +1,7 @@
 """The report's pictures of real inputs."""
 
 from collections import defaultdict
+from contextlib import suppress
 from functools import partial
 from itertools import product
 
@@ -14,7 +15,9 @@ from mammolab.imaging.overlay import tinted
 from mammolab.imaging.pipeline import Prepared
 from mammolab.imaging.resample import resize
 from mammolab.model.explanation import over_the_input
+from mammolab.progress import say
 from mammolab.report.findings import Gallery, Picture
+from mammolab.settings.errors import TrainingError
 from mammolab.settings.training import Augmentation
 from mammolab.study.fitted import Fitted
 from mammolab.study.plan import Fit, Plan
@@ -50,7 +53,7 @@ def case_galleries(plan: Plan, fitted: Fitted, predictions: pd.DataFrame, runner
         parts.append(rows.loc[chosen.index].assign(kind=adjective, shown=chosen, number=number))
     cases = pd.concat(parts)
     evidence = _evidence(fitted, list(fit.samples[cases.index]), cases["number"].tolist(), runner)
-    labels, galleries = plan.target.rows.loc[cases.index, task.column], defaultdict(list)
+    labels, galleries = pd.concat(fit.rows.values())[task.column][cases.index], defaultdict(list)
     for kind, score, label, pixels, own in zip(
         cases["kind"], cases["shown"], labels, _pixels(fit, cases), evidence, strict=True
     ):
@@ -65,11 +68,14 @@ def _evidence(fitted: Fitted, samples: list[Sample], classes: list[int], runner:
     """It is kept beside the job, so that a finished study needs no network to draw its report again."""
     content = [outcome.weights_digest for outcome in fitted.outcomes], Examples(tuple(samples), tuple(classes)).content
     file = fitted.fit.job.folder / f"evidence-{digest(content)}.npy"
+    with suppress(OSError, ValueError, EOFError):
+        return np.load(file)
     try:
-        return np.load(file)
-    except (OSError, ValueError, EOFError):
         runner.make_files({file: partial(store_evidence, fitted.jobs, samples, classes)})
-        return np.load(file)
+    except (TrainingError, RuntimeError) as error:  # pictures are not worth a study's results
+        say(f"The report has no heat maps: {error}")
+        return np.zeros((len(samples), 1, 1), np.float32)
+    return np.load(file)
 
 
 def _pixels(fit: Fit, rows: pd.DataFrame) -> np.ndarray:

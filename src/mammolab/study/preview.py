@@ -41,9 +41,12 @@ def plan_cautions(plan: Plan) -> list[str]:
         for name, origin in plan.origins.items()
         if origin.is_unchecked
     ]
-    truths = {name: classes_of(rows, task) for name, task in plan.study.tasks.items()}
-    said += shortcut_cautions(rows, {name: truth[truth != NO_CLASS] for name, truth in truths.items()})
-    return said + plan.skipped
+    return said + shortcuts(plan) + plan.skipped
+
+
+def shortcuts(plan: Plan) -> list[str]:
+    truths = {name: classes_of(plan.target.rows, task) for name, task in plan.study.tasks.items()}
+    return shortcut_cautions(plan.target.rows, {name: truth[truth != NO_CLASS] for name, truth in truths.items()})
 
 
 def small_classes(plan: Plan) -> list[str]:

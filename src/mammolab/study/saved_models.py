@@ -10,13 +10,14 @@ import pandas as pd
 from mammolab.cohort.caveats import caveats
 from mammolab.cohort.labels import classes_of
 from mammolab.model.card import model_card
-from mammolab.model.description import DESCRIPTION, Description, save_model
+from mammolab.model.description import DESCRIPTION, Description, level_of, save_model
 from mammolab.model.likeness import Likeness
 from mammolab.model.seen import write_seen
 from mammolab.report.answer import SYNTHETIC
 from mammolab.report.lineage import lineage
 from mammolab.study.fitted import Fitted
 from mammolab.study.plan import Fit, Plan
+from mammolab.study.preview import shortcuts
 from mammolab.study.records import seen_by_run
 
 
@@ -27,6 +28,7 @@ def save_models(plan: Plan, kept: list[Fitted], metrics: pd.DataFrame, out: Path
     for stale in {file.parent for file in (out / "models").rglob(DESCRIPTION)} - set(folders):
         shutil.rmtree(stale, ignore_errors=True)
     cautions = [SYNTHETIC] * study.synthetic + caveats(plan.target.rows.assign(leaky=study.split.is_leaky))
+    cautions += shortcuts(plan)
     by_model, likeness_of = metrics.groupby(["strategy", "task", "run"]), lru_cache(Likeness.of)
     for folder, one in folders.items():
         fit = one.fit
@@ -39,7 +41,7 @@ def save_models(plan: Plan, kept: list[Fitted], metrics: pd.DataFrame, out: Path
             leaky=study.split.is_leaky,
             seen_is_complete=not fit.origin.is_unchecked,
             task=study.tasks[fit.task],
-            level=fit.level,
+            level=level_of(fit.job.recipe.preprocessing, has_boxes=False),
             recipe=fit.job.recipe,
             threshold_rule=study.threshold_rule(fit.strategy),
             readout=one.readout,

@@ -55,6 +55,8 @@ def evaluate(
     results.write_tables(replacing=assessment.tables())
     notes = read.notes + [f"{len(read.exclusions):,} rows were left out."] * bool(len(read.exclusions))
     findings = Findings("Evaluation", assessment, read.exclusions, seed, _cautions(table), notes, is_leaky(table))
+    first = assessment.sets[0]
+    findings = replace(findings, splits=table[(table["strategy"] == first.strategy) & (table["task"] == first.task)])
     return replace(results, answer=write_report(findings, results.report))
 
 
@@ -64,6 +66,11 @@ def _cautions(table: pd.DataFrame) -> list[str]:
     said = caveats(table) + shortcut_cautions(table, truths)
     if unlike := table.loc[table["is_unlike"], "id"].nunique():
         said.append(f"{unlike:,} of {table['id'].nunique():,} inputs were flagged as unlike the model's training data.")
+    if table["is_unchecked"].any():
+        said.append(
+            "The model was away from its run's folder, so overlap with its training patients is unchecked. "
+            "If it has seen some of these patients, the figures are too high."
+        )
     return said
 
 

@@ -31,7 +31,8 @@ def export(
             "shape": ["batch", settings.channels, *settings.shape],
             "steps": preprocessing_steps(settings),
             "settings": settings.model_dump(mode="json", exclude={"normalisation"}, exclude_none=True),
-            "note": "The graph does its own normalisation. mammolab prepare gives these pixels as PNGs.",
+            "note": "Shrinking averages areas, and enlarging is bicubic. The graph does its own normalisation. "
+            "With these settings, mammolab prepare gives the pixels as PNGs.",
         },
         "output": {
             "name": OUTPUT,

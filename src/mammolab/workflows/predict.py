@@ -24,7 +24,7 @@ def predict(
 
     `explain` is a folder for heat maps. A model of your own network needs `network`, as `load_model` does.
     """
-    predictions = load_model(model, network=network).predict(inputs, explain=explain)
+    predictions = load_model(model, network=network).predict(inputs, explain=explain, overwrite=overwrite)
     if (predictions["problem"] != "").all():
         first = predictions.iloc[0]
         raise ImageError(f"Nothing could be scored. {first['path']}: {first['problem']}.")
