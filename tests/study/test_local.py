@@ -5,6 +5,7 @@ import textwrap
 import pandas as pd
 import psutil
 import pytest
+import torch
 from support import SEARCH, start_command, wait_until, write_study
 
 import mammolab
@@ -69,3 +70,12 @@ def test_a_stopped_study_leaves_no_workers(cohort, tmp_path, stop):
         study.kill()
     wait_until(lambda: not any(one.is_running() and one.status() != "zombie" for one in workers), 10)
     assert stop == signal.SIGKILL or ("Run the same command" in said and "Traceback" not in said)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+def test_jobs_that_share_gpus_give_the_results_of_one_process(cohort, tmp_path):
+    study = write_study(tmp_path, cohort, SEARCH)
+    alone = mammolab.run(study, out=tmp_path / "alone")
+    shared = mammolab.run(study, out=tmp_path / "shared", settings={"compute.processes": 0, "compute.jobs_per_gpu": 2})
+    assert set(shared.jobs["device"]) == {"cuda"}
+    pd.testing.assert_frame_equal(shared.predictions, alone.predictions)
