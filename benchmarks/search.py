@@ -17,7 +17,8 @@ from scipy.stats import spearmanr
 import mammolab
 from mammolab.settings.study_file import read_study
 
-CHECKED_CANDIDATES = 20
+CHECKED_CANDIDATES = 30
+LARGEST_CHECKED_INPUT = 286  # that of the larger published winner; a few larger ones would take most of the time
 
 
 def preset(name):
@@ -52,6 +53,7 @@ def halving(cohort, out, _closed):
     )
     study = preset("paper-architecture-search") | {"split": {"test": 0.3, "validation": 0.165}}
     study["search"]["trials"] = CHECKED_CANDIDATES
+    study["search"]["network"]["size"][1] = LARGEST_CHECKED_INPUT
     forms = read_study(write(study, out / "cohort.csv", out), data={}, settings={}).forms("best-auc")
     # As ordinary strategies too, so that the judges score every one. They share the last rung's jobs.
     study["strategies"] |= {

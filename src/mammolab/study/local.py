@@ -90,7 +90,7 @@ class Local:
         gpu = slot % self._machine.gpus if self._machine.device == "cuda" else None
         limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(self.compute.threads))
         # A worker that has grown is replaced between jobs, which is as it should be.
-        warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="loky")
+        warnings.filterwarnings("ignore", "A worker .* while some jobs", module="loky")
         return loky.ProcessPoolExecutor(1, initializer=_begin, initargs=(os.getpid(), gpu), env=limits)
 
 
