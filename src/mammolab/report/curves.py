@@ -71,5 +71,5 @@ def _curves(
                 line = draw(panel, run.truth, run.scores[:, 1], color=shade, linewidth=width)
             line.set_label(f"{one.strategy}: {values[task, level, one.strategy]:.3f}")
         if has_a_colour_each(findings):
-            panel.legend(loc="lower right", fontsize=8)
+            panel.legend(loc="upper left" if metric == "brier" else "lower right", fontsize=8)
     return figure

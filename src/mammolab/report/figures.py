@@ -49,7 +49,9 @@ def has_a_colour_each(findings: Findings) -> bool:
 def add_legend(findings: Findings, figure: Figure, panel: Axes) -> None:
     """Of the strategies in `panel`, above the figure, unless there are too many for the colours."""
     if has_a_colour_each(findings):
-        figure.legend(*panel.get_legend_handles_labels(), loc="outside upper center", ncols=6)
+        inches_an_entry = 0.7 + 0.07 * max(map(len, findings.strategies))
+        across = max(1, int(figure.get_figwidth() / inches_an_entry))
+        figure.legend(*panel.get_legend_handles_labels(), loc="outside upper center", ncols=across)
 
 
 def panels(count: int, *, across: int = _PANELS_ACROSS, height: float = 3.4) -> tuple[Figure, list[Axes]]:

@@ -2,13 +2,11 @@
 
 import platform
 from collections import defaultdict
-from collections.abc import Callable
 from importlib.metadata import version
 
 from mammolab.report.findings import Findings
 from mammolab.report.lineage import lineage, network_name
-from mammolab.report.recipe_words import inputs_in_words, listed, training_in_words
-from mammolab.settings.recipe import Recipe
+from mammolab.report.recipe_words import input_steps, inputs_in_words, listed, training_in_words
 from mammolab.settings.study import Study
 
 
@@ -56,13 +54,25 @@ def _networks(findings: Findings, study: Study) -> str:
             f"{search} came from a random search of {trials['trial'].nunique()} candidates, trained for {epochs} "
             "epochs and ranked on validation rows, anew for each task and run; the first winner is described here."
         )
-    return " ".join([*sentences, *_by_recipe(findings, inputs_in_words), *_by_recipe(findings, training_in_words)])
+    return " ".join([*sentences, *_inputs(findings), *_training(findings)])
 
 
-def _by_recipe(findings: Findings, words: Callable[[Recipe], str]) -> list[str]:
+def _inputs(findings: Findings) -> list[str]:
+    """The baseline's in full, and the others' where they differ."""
+    (_, first), *others = findings.recipes.items()
+    usual, sentences = input_steps(first), [inputs_in_words(first)]
+    for name, steps in ((name, input_steps(recipe)) for name, recipe in others):
+        added, gone = [one for one in steps if one not in usual], [one for one in usual if one not in steps]
+        changes = [listed(added) if added else "", f"not {listed(gone)}" if gone else ""]
+        if any(changes):
+            sentences.append(f"For {name} they were {', but '.join(filter(None, changes))}.")
+    return sentences
+
+
+def _training(findings: Findings) -> list[str]:
     names = defaultdict(list)
     for name, recipe in findings.recipes.items():
-        names[words(recipe)].append(name)
+        names[training_in_words(recipe)].append(name)
     return [text if len(names) == 1 else f"For {listed(who)}: {text}" for text, who in names.items()]
 
 

@@ -40,12 +40,15 @@ def preprocessing_steps(settings: Preprocessing) -> list[str]:
     return [step for step in steps if step]
 
 
-def inputs_in_words(recipe: Recipe) -> str:
-    steps = [
+def input_steps(recipe: Recipe) -> list[str]:
+    return [
         *preprocessing_steps(recipe.preprocessing),
         f"normalised {_NORMALISATIONS[recipe.preprocessing.normalisation]}",
     ]
-    return f"Images were {listed(steps)}."
+
+
+def inputs_in_words(recipe: Recipe) -> str:
+    return f"Images were {listed(input_steps(recipe))}."
 
 
 def training_in_words(recipe: Recipe) -> str:
