@@ -31,6 +31,11 @@ class Box(NamedTuple):
         scale = max(self.height / shape[0], self.width / shape[1])
         return self._centred(shape[1] * scale, shape[0] * scale)
 
+    def pixel_map(self, shape: tuple[int, ...]) -> np.ndarray:
+        """The affine map from the pixels of this box, resampled to `shape`, to those of the image."""
+        down, across = self.height / shape[0], self.width / shape[1]
+        return np.array([[across, 0, self.x + (across - 1) / 2], [0, down, self.y + (down - 1) / 2]])
+
     def touches(self, shape: tuple[int, ...]) -> bool:
         return -self.width < self.x < shape[1] and -self.height < self.y < shape[0]
 

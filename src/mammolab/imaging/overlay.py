@@ -16,6 +16,4 @@ def tinted(image: np.ndarray, heat: np.ndarray) -> np.ndarray:
 
 def placed(heat: np.ndarray, window: Box, shape: tuple[int, ...]) -> np.ndarray:
     """A map of `window`, on an image of `shape`."""
-    down, across = window.height / heat.shape[0], window.width / heat.shape[1]
-    to_image = np.array([[across, 0, window.x + (across - 1) / 2], [0, down, window.y + (down - 1) / 2]])
-    return cv2.warpAffine(np.ascontiguousarray(heat), to_image, shape[::-1], flags=cv2.INTER_LINEAR)
+    return cv2.warpAffine(np.ascontiguousarray(heat), window.pixel_map(heat.shape), shape[::-1], flags=cv2.INTER_LINEAR)

@@ -47,6 +47,9 @@ class Prepared:
     window: Box
     """What was cut out, in the file's own pixels."""
 
+    def shows_a_whole_breast(self) -> bool:
+        return not doubts(self.thumbnail / np.float32(255), self.thumbnail_mask)
+
 
 class Preparation:
     """One file, decoded once for all its boxes and no finer than they need."""

@@ -20,8 +20,8 @@ def resample(image: np.ndarray, box: Box, shape: tuple[int, int], *, black_outsi
 
 def resample_mask(mask: np.ndarray, box: Box, shape: tuple[int, int], *, black_outside: bool) -> np.ndarray:
     """As `resample`, but to a fraction of a pixel, since masks are found on a small copy of the image."""
-    down, across = box.height / shape[0], box.width / shape[1]
-    to_mask = np.array([[across, 0, box.x + (across - 1) / 2], [0, down, box.y + (down - 1) / 2]])
+    to_mask = box.pixel_map(shape)
+    across, down = to_mask.diagonal()
     flags, border = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE
     warped = cv2.warpAffine(mask * np.uint8(255), to_mask, shape[::-1], flags=flags, borderMode=border) > 127
     if black_outside:

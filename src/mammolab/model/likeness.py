@@ -10,7 +10,6 @@ import pandas as pd
 
 from mammolab.imaging.cache import Cached
 from mammolab.imaging.grey import as_float
-from mammolab.imaging.mask_review import doubts
 from mammolab.imaging.resample import resize
 from mammolab.settings.record import Record
 
@@ -37,10 +36,8 @@ class Likeness(Record):
 
     def unlike(self, entry: Cached, *, is_taken_for_a_crop: bool) -> str:
         traits = _traits(entry)
-        if is_taken_for_a_crop and traits["air"] > _LEAST_AIR_AROUND_A_BREAST:
-            whole = entry.whole()
-            if not doubts(whole.thumbnail / np.float32(255), whole.thumbnail_mask):
-                return "it looks like a whole mammogram, but this model needs a lesion's box or crop"
+        if is_taken_for_a_crop and traits["air"] > _LEAST_AIR_AROUND_A_BREAST and entry.whole().shows_a_whole_breast():
+            return "it looks like a whole mammogram, but this model needs a lesion's box or crop"
         found = [
             _WORDS[name][traits[name] > high]
             for name, (low, high) in self.ranges.items()

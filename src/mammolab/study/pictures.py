@@ -10,7 +10,6 @@ import pandas as pd
 
 from mammolab.files.digest import digest
 from mammolab.imaging.grey import as_float
-from mammolab.imaging.mask_review import doubts
 from mammolab.imaging.overlay import tinted
 from mammolab.imaging.pipeline import Prepared
 from mammolab.imaging.resample import resize
@@ -92,4 +91,4 @@ def _hides_labels(prepared: Prepared, is_crop: bool) -> bool:
     if is_crop:
         inside = prepared.thumbnail[prepared.thumbnail_mask]
         return bool(np.bincount(inside, minlength=1).max() < 0.2 * inside.size)
-    return not (prepared.doubts or doubts(prepared.thumbnail / np.float32(255), prepared.thumbnail_mask))
+    return not prepared.doubts and prepared.shows_a_whole_breast()

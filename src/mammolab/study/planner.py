@@ -70,7 +70,7 @@ class _Planner:
         self._study, self._target = plan.study, plan.target
         self._inputs, self._spent = cache(self._make_inputs), cache(self._find_spent)
         self._rows, self._stages = cache(self._select_rows), dict[tuple[str, str, int, int], list[StageFit]]()
-        self._exclusions = cache(self._list_exclusions)
+        self._exclusions, self._seen = cache(self._list_exclusions), cache(self._find_seen)
         crops = any(
             self._study.recipe(self._study.forms(name)[0]).preprocessing.region == "lesion" for name in plan.origins
         )
@@ -115,10 +115,14 @@ class _Planner:
     def _make_inputs(self, prepared: Preprocessing) -> Inputs:
         return inputs_of(self._target, prepared, self._severity, {task.column for task in self._study.tasks.values()})
 
+    def _find_seen(self, name: str) -> pd.Series | bool:
+        seen = self._plan.origins[name].seen
+        return seen.includes(self._target.rows, self._target.entries) if seen else False
+
     def _find_spent(self, name: str, run: int) -> pd.Series:
         """The test rows of patients whom the strategy's starting model has seen."""
-        target, seen, is_test = self._target, self._plan.origins[name].seen, self._plan.is_test(run)
-        spent = is_test & (seen.includes(target.rows, target.entries) if seen else False)
+        is_test = self._plan.is_test(run)
+        spent = is_test & self._seen(name)
         if spent.equals(is_test):
             raise StudyError(f"strategies.{name}.weights: that model has seen every test patient of run {run}.")
         return spent
