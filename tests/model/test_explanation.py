@@ -11,6 +11,7 @@ from mammolab.model.explanation import over_the_input
 from mammolab.networks.classifier import Classifier
 from mammolab.settings.errors import OutputError
 from mammolab.settings.recipe import Recipe
+from mammolab.training.ensemble import Ensemble
 
 # Its evidence is the brightest place, whatever it learns.
 BRIGHTEST = """
@@ -30,12 +31,17 @@ def network(outputs):
 """
 
 
-@pytest.mark.parametrize("region", ["breast", "lesion"])
-def test_the_peak_lies_on_the_spot_in_the_files_own_orientation(cohort, tmp_path, monkeypatch, region):
+def evidence_of(classifier, images, classes):
+    return _evidence(Ensemble([classifier], Recipe(network="any")), classifier, images, classes)[:, 0]
+
+
+@pytest.mark.parametrize(("region", "flips"), [("breast", True), ("lesion", False)])
+def test_the_peak_lies_on_the_spot_in_the_files_own_orientation(cohort, tmp_path, monkeypatch, region, flips):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "brightest.py").write_text(BRIGHTEST)
     study = STUDY[: STUDY.index("[strategies")] + '[strategies.spot]\nnetwork = "brightest:network"'
     settings = {"preprocessing.region": region, "preprocessing.size": [128, 96], "training.epochs": 1}
+    settings["head.average_flips"] = flips
     results = mammolab.run(write_study(tmp_path, cohort, study), out="run", settings=settings)
     image = (np.array(Image.open(cohort["path"][0])) * 0.7).astype(np.uint8)
     x, y = (int(cohort[start][0] + 0.3 * cohort[side][0]) for start, side in (("x", "width"), ("y", "height")))
@@ -59,7 +65,7 @@ def test_after_mean_pooling_it_is_grad_cam():
     features = classifier.body.forward_features(classifier.network_input(images))
     (gradient,) = torch.autograd.grad(classifier.body.forward_head(features).sum(), features)
     expected = (gradient.mean((2, 3), keepdim=True) * features).sum(1).detach()
-    np.testing.assert_allclose(_evidence(classifier, images, [1, 1]), expected, atol=1e-6)
+    np.testing.assert_allclose(evidence_of(classifier, images, [1, 1]), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -67,7 +73,7 @@ def test_after_mean_pooling_it_is_grad_cam():
 )
 def test_other_families_give_a_map_of_the_image(network, cells):
     classifier = Classifier(Recipe(network=network, preprocessing={"size": (96, 64)}), 3).eval()
-    evidence = _evidence(classifier, torch.rand(2, 1, 96, 64), [0, 2])
+    evidence = evidence_of(classifier, torch.rand(2, 1, 96, 64), [0, 2])
     assert evidence.shape == (2, *cells) and evidence.std() > 0
 
 

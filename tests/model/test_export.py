@@ -4,6 +4,8 @@ import sys
 import numpy as np
 import onnxruntime
 import pytest
+import timm
+import torch
 from PIL import Image
 from support import write_study
 
@@ -14,10 +16,17 @@ TIMM = {
     "strategies": {"turned": {"network": "test_resnet", "weights": "random"}},
     "tasks.malignancy": {"column": "kind", "classes": ["0", "1", "2"]},
 }
+SHARED = {
+    "strategies": {"turned": {"network": "test_vit", "weights": "vit.pth", "freeze": ["*"]}},
+    "head": {"after": "blocks.1", "pooling": "log-sum-exp", "average_flips": True},
+    "split.folds": 2,
+}
 
 
-@pytest.mark.parametrize("settings", [{"split.folds": 2, "preprocessing.normalisation": "detail"}, TIMM])
-def test_onnxruntime_gives_the_same_scores_from_the_described_pixels(cohort, tmp_path, settings):
+@pytest.mark.parametrize("settings", [{"split.folds": 2, "preprocessing.normalisation": "detail"}, TIMM, SHARED])
+def test_onnxruntime_gives_the_same_scores_from_the_described_pixels(cohort, tmp_path, monkeypatch, settings):
+    monkeypatch.chdir(tmp_path)
+    torch.save(timm.create_model("test_vit").state_dict(), "vit.pth")
     cohort["kind"] = cohort.index // 2 % 3
     results = mammolab.run(write_study(tmp_path, cohort), out=tmp_path / "run", settings=settings)
     model = results.folder / "models/turned/malignancy"

@@ -1,5 +1,6 @@
+import json
+
 import numpy as np
-import pandas as pd
 import pytest
 from support import SEARCH, write_study
 
@@ -40,10 +41,8 @@ def test_the_model_is_the_mean_of_its_members(folded, cohort):
     own = folded.predictions.query("strategy == 'best-auc'")
     np.testing.assert_allclose(model.predict(cohort).set_index("id")["score"][own["id"]], own["score"], atol=1e-6)
     jobs = folded.jobs.query("strategy == 'best-auc'")["job"]
-    raw = [pd.read_json(next(folded.folder.glob(f"jobs/{key}/scores-*.json")), precise_float=True) for key in jobs]
-    members = [
-        one.apply(scores.to_numpy())[:, 1] for one, scores in zip(model.description.readout.members, raw, strict=True)
-    ]
+    raw = np.hstack([json.loads(next(folded.folder.glob(f"jobs/{key}/scores-*.json")).read_text()) for key in jobs])
+    members = [one.apply(scores)[:, 1] for one, scores in zip(model.description.readout.members, raw, strict=True)]
     np.testing.assert_allclose(np.sort(np.mean(members, axis=0)), np.sort(own["score"]))
 
 

@@ -135,8 +135,8 @@ def test_frozen_layers_are_computed_once_for_the_same_result(run, resnet, tmp_pa
         "training.optimiser": "sgd",
         "preprocessing.normalisation": "mean-image",
     }
-    depths, measure = [], loop.frozen_depth
-    monkeypatch.setattr(loop, "frozen_depth", lambda *given: depths.append(measure(*given)) or depths[-1])
+    depths, measure = [], loop.stored_depth
+    monkeypatch.setattr(loop, "stored_depth", lambda *given: depths.append(measure(*given)) or depths[-1])
     once = weights(results := run(settings, stages=()), strategy="plain")
     assert depths[0] > 3
     start = torch.load(tmp_path / "resnet.pth")
@@ -150,7 +150,7 @@ def test_frozen_layers_are_computed_once_for_the_same_result(run, resnet, tmp_pa
     )
 
     shutil.rmtree(results.folder)
-    monkeypatch.setattr(loop, "frozen_depth", lambda *_: 0)
+    monkeypatch.setattr(loop, "stored_depth", lambda *_: 0)
     torch.testing.assert_close(weights(run(settings, stages=()), strategy="plain"), once)
 
 

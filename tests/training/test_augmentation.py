@@ -45,3 +45,19 @@ def test_the_cpus_warp_equals_the_one_for_other_devices():
     settings = Augmentation(rotation=180, rescale=0.3, shear=10, shift=0.2, flips=True)
     warps = draw_warps(settings, len(images), np.random.default_rng(0))
     assert (warp(images, warps) - _warp_by_torch(images, warps)).abs().max() < 0.04  # OpenCV 4 rounds to 1/32 px
+
+
+def test_zoom_keeps_proportions():
+    warps = draw_warps(Augmentation(zoom=0.5), 2000, np.random.default_rng(0))
+    np.testing.assert_array_equal(warps[:, 0, 0], warps[:, 1, 1])
+    assert (warps[:, 0, 0].min(), warps[:, 0, 0].max()) == pytest.approx((1 / 1.5, 1.5), abs=0.01)
+
+
+@pytest.mark.parametrize("settings", [{"contrast": 1}, {"sharpness": 1}, {"noise": 0.1}])
+def test_grey_values_vary_between_images_and_a_mask_stays_black(settings):
+    image = 0.4 + 0.2 * torch.rand(1, 1, 24, 24)
+    image[..., 16:] = 0
+    changed = augment(image.repeat(200, 1, 1, 1), Augmentation(**settings), np.random.default_rng(0))
+    assert not changed[..., 16:].any() and changed.min() >= 0 and changed.max() <= 1
+    spread = changed[..., :12].std((1, 2, 3)) / image[..., :12].std()
+    assert spread.max() > 1.5 and spread.min() < (1.05 if "noise" in settings else 0.7)

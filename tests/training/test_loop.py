@@ -6,9 +6,11 @@ from support import write_study
 from mammolab.settings.errors import TrainingError
 from mammolab.settings.study import Compute
 from mammolab.settings.study_file import read_study
+from mammolab.settings.training import Training
 from mammolab.stats.auc import auc
 from mammolab.study.planner import plan_study
 from mammolab.training import batches, loop
+from mammolab.training.order import draw_batches
 
 CPU = Compute(device="cpu")
 DEVICES = [
@@ -99,3 +101,10 @@ def test_the_callers_torch_is_left_as_found(make_job):
     state, threads = torch.get_rng_state(), torch.get_num_threads()
     loop.train(make_job(), Compute(device="cpu", threads=1), "")
     assert torch.equal(state, torch.get_rng_state()) and threads == torch.get_num_threads()
+
+
+def test_a_balanced_epoch_has_its_usual_length_and_uses_every_rare_row():
+    classes = (0,) * 196 + (1,) * 4
+    rows = np.concatenate(draw_batches(classes, Training(balance=True), np.random.default_rng(0)))
+    assert len(rows) == 200 and list(np.bincount(rows)[196:]) == [25] * 4
+    assert len(set(rows)) == 104 and 3 < np.take(classes, rows[:20]).sum() < 17

@@ -9,11 +9,13 @@ import torch
 from torch import Tensor, nn
 
 from mammolab.networks.catalogue import NetworkFunction
-from mammolab.networks.classifier import Classifier, trained_classifier
+from mammolab.networks.classifier import Classifier
 from mammolab.settings.recipe import Recipe
 from mammolab.settings.study import Compute
 from mammolab.training.batches import Batches
 from mammolab.training.device import computing_on
+from mammolab.training.ensemble import Ensemble
+from mammolab.training.inference import inference
 from mammolab.training.job import Sample
 
 _BATCH = 4
@@ -33,19 +35,23 @@ def evidence_maps(
     A network that has no feature map gives one cell.
     """
     with computing_on(compute) as device:
-        total: np.ndarray | int = 0
-        size = min(_BATCH, recipe.training.batch_size)
-        for file in weights:
-            classifier, parts = trained_classifier(recipe, class_count, function, file).to(device), []
-            for start in range(0, len(samples), size):
-                batch = Batches(samples[start : start + size], recipe.preprocessing.shape, device)
-                parts.append(_evidence(classifier, next(batch.in_order(size)), classes[start : start + size]))
-            total = total + np.concatenate(parts)
-    return np.maximum(total / len(weights), 0)
+        ensemble = Ensemble.load(recipe, class_count, function, weights).to(device)
+        size, parts = min(_BATCH, recipe.training.batch_size), []
+        for start in range(0, len(samples), size):
+            images = next(Batches(samples[start : start + size], recipe.preprocessing.shape, device).in_order(size))
+            maps = []
+            for axes in ensemble.flips:
+                with inference():
+                    shared = ensemble.shared(images.flip(axes))
+                for member in ensemble.members:
+                    maps.append(_evidence(ensemble, member, shared, classes[start : start + size]).flip(axes))
+            parts.append(torch.cat(maps, 1).mean(1).cpu().numpy())
+    return np.maximum(np.concatenate(parts), 0)
 
 
-def _evidence(classifier: Classifier, images: Tensor, classes: Sequence[int]) -> np.ndarray:
-    body, last = classifier.body, list[Tensor]()
+def _evidence(ensemble: Ensemble, member: Classifier, shared: Tensor, classes: Sequence[int]) -> Tensor:
+    """(batch, 1, rows, columns)."""
+    body, last = member.body, list[Tensor]()
     prefix = getattr(body, "num_prefix_tokens", None)
     # A transformer's last block may hand only its class token to the head, so the block before is taken.
     has_tokens = prefix is not None and hasattr(body, "blocks") and hasattr(body, "patch_embed")
@@ -62,11 +68,12 @@ def _evidence(classifier: Classifier, images: Tensor, classes: Sequence[int]) ->
     with ExitStack() as hooks, torch.enable_grad():
         for module in [body.get_submodule("blocks")[-2]] if has_tokens else body.modules():  # type: ignore[index]
             hooks.enter_context(module.register_forward_hook(remember))
-        logits = classifier(images.requires_grad_())
-        rows = range(len(images))
+        if ensemble.shared_depth:
+            remember(body, None, shared)
+        logits, rows = ensemble.rest(member, shared.requires_grad_()), range(len(shared))
         wanted = logits[:, 0] if logits.shape[1] == 1 else logits[rows, list(classes)] - logits.mean(1)
         gradient = torch.autograd.grad(wanted.sum(), last, allow_unused=True)[0] if last else None
     if gradient is None:
-        return np.zeros((len(images), 1, 1), np.float32)
+        return shared.new_zeros((len(shared), 1, 1, 1))
     # Place by place. After global mean pooling that is Grad-CAM itself, and for other heads it stays faithful.
-    return as_map(gradient * last[0].detach()).sum(1).cpu().numpy()
+    return as_map(gradient * last[0].detach()).sum(1, keepdim=True)

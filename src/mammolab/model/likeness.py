@@ -36,7 +36,7 @@ class Likeness(Record):
 
     def unlike(self, entry: Cached, *, is_taken_for_a_crop: bool) -> str:
         traits = _traits(entry)
-        if is_taken_for_a_crop and traits["air"] > _LEAST_AIR_AROUND_A_BREAST and entry.whole().shows_a_whole_breast():
+        if is_taken_for_a_crop and is_a_whole_mammogram(entry):
             return "it looks like a whole mammogram, but this model needs a lesion's box or crop"
         found = [
             _WORDS[name][traits[name] > high]
@@ -44,6 +44,10 @@ class Likeness(Record):
             if not low <= traits[name] <= high
         ]
         return f"{', '.join(found)} than in training" if found else ""
+
+
+def is_a_whole_mammogram(entry: Cached) -> bool:
+    return _traits(entry)["air"] > _LEAST_AIR_AROUND_A_BREAST and entry.whole().shows_a_whole_breast()
 
 
 def _traits(entry: Cached) -> dict[str, float]:

@@ -107,9 +107,8 @@ class Model:
 
         about = self.description
         classes = len(about.task.groups)
-        return about.readout.scores(
-            [score_samples(about.recipe, classes, file, samples, Compute(), self.network) for file in self.weights]
-        )
+        raw = score_samples(about.recipe, classes, self.weights, samples, Compute(), self.network)
+        return about.readout.scores(raw)
 
     def _unlike(self, rows: pd.DataFrame, entries: pd.Series) -> pd.Series:
         about, has_no_box = self.description, rows.reindex(columns=["x"])["x"].isna()

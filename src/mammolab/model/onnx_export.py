@@ -10,9 +10,9 @@ from torch import Tensor, nn
 
 from mammolab.files.atomic import replacing
 from mammolab.model.model import Model
-from mammolab.networks.classifier import trained_classifier
 from mammolab.settings.errors import ModelError
 from mammolab.training.checks import random_images
+from mammolab.training.ensemble import Ensemble
 
 try:
     import onnxruntime
@@ -28,16 +28,13 @@ class _Whole(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
         about = model.description
-        self.members = nn.ModuleList(
-            trained_classifier(about.recipe, len(about.task.groups), model.network, file) for file in model.weights
-        )
+        self.ensemble = Ensemble.load(about.recipe, len(about.task.groups), model.network, model.weights)
         self.calibrations = [(one.slope, torch.tensor(one.offsets)) for one in about.readout.members]
 
     def forward(self, pixels: Tensor) -> Tensor:
         parts = []
-        for member, (slope, offsets) in zip(self.members, self.calibrations, strict=True):
-            logits = member(pixels)
-            logits = torch.cat([torch.zeros_like(logits), logits], 1) if len(offsets) == 2 else logits
+        for own, (slope, offsets) in zip(self.ensemble(pixels).unbind(1), self.calibrations, strict=True):
+            logits = torch.cat([torch.zeros_like(own), own], 1) if len(offsets) == 2 else own
             parts.append((slope * logits + offsets).softmax(1))
         scores = torch.stack(parts).mean(0)
         return scores[:, 1] if scores.shape[1] == 2 else scores

@@ -1,6 +1,5 @@
 """From the members' raw scores to calibrated probabilities and decisions, for rows and for breasts."""
 
-from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -20,7 +19,8 @@ class Readout(Record):
     prevalences: dict[str, float] = {}
     """Among the rows and breasts that it was calibrated on. Its probabilities hold only at these."""
 
-    def scores(self, raw: Sequence[np.ndarray]) -> np.ndarray:
+    def scores(self, raw: np.ndarray) -> np.ndarray:
+        """`raw` is (members, rows, classes)."""
         return np.mean([member.apply(own) for member, own in zip(self.members, raw, strict=True)], axis=0)
 
     def fitted_to(self, validation: pd.DataFrame, rule: str) -> Self:

@@ -8,6 +8,7 @@ from torch import nn
 
 from mammolab.networks.alexnet import IMAGENET_SPREAD, bvlc_alexnet, torchvision_alexnet
 from mammolab.networks.lesion_cnn import lesion_cnn
+from mammolab.networks.shortened import Shortened
 from mammolab.settings.errors import StudyError
 from mammolab.settings.lesion_cnn import LesionCnn
 from mammolab.settings.recipe import Recipe, is_users_own
@@ -16,6 +17,7 @@ NetworkFunction = Callable[[int], nn.Module]
 """A user's own network: given the number of outputs, a module that maps (batch, 3, rows, columns) to logits."""
 
 BVLC_ALEXNET, ALEXNET = "bvlc_alexnet", "alexnet"
+_ALEXNETS = BVLC_ALEXNET, ALEXNET
 _CAFFE_MEAN = (104 / 255, 117 / 255, 123 / 255)
 _TIMM_NAMES = {"resnet152": "resnet152.tv_in1k"}  # the original recipe's weights, not timm's default
 
@@ -34,6 +36,8 @@ class Backbone:
 def build_backbone(recipe: Recipe, outputs: int, function: NetworkFunction | None) -> Backbone:
     """With random weights. It downloads nothing, and imports nothing that the recipe names."""
     network, preprocessing = recipe.network, recipe.preprocessing
+    if recipe.head.after and (isinstance(network, LesionCnn) or is_users_own(network) or network in _ALEXNETS):
+        raise StudyError("head.after is for timm's networks; this one has a head of its own.")
     if isinstance(network, LesionCnn):
         body = lesion_cnn(network, channels=preprocessing.channels, shape=preprocessing.shape, outputs=outputs)
         return Backbone(body, (0.5,), (IMAGENET_SPREAD,), takes_grey=True)
@@ -51,6 +55,8 @@ def build_backbone(recipe: Recipe, outputs: int, function: NetworkFunction | Non
     card = timm_card(network)
     size = {"img_size": preprocessing.shape} if card.get("fixed_input_size") else {}
     model = timm.create_model(_TIMM_NAMES.get(network, network), num_classes=outputs, **size)  # type: ignore[arg-type]
+    if recipe.head.after:
+        model = Shortened(model, recipe.head, preprocessing.shape, outputs)
     return Backbone(model, card.get("mean", Backbone.mean), card.get("std", Backbone.spread))
 
 
@@ -59,7 +65,7 @@ def timm_card(network: str) -> dict:
     import timm
 
     if not timm.is_model(network):
-        close = difflib.get_close_matches(network, [BVLC_ALEXNET, ALEXNET, *timm.list_models()])
+        close = difflib.get_close_matches(network, [*_ALEXNETS, *timm.list_models()])
         raise StudyError(
             f'There is no network "{network}". Use {BVLC_ALEXNET}, {ALEXNET}, a timm model or module:function.'
             + (f" Close names: {', '.join(close)}." if close else "")

@@ -1,6 +1,7 @@
 """A network with the normalisation of its input, so that the two are saved and used together."""
 
 import copy
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
 from typing import Self
@@ -8,9 +9,11 @@ from typing import Self
 import safetensors.torch
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from mammolab.networks.catalogue import NetworkFunction, build_backbone
 from mammolab.networks.normalisation import normalisation
+from mammolab.networks.shortened import published_part
 from mammolab.networks.weights import head_names, load_all_but_head, read_weights
 from mammolab.settings.errors import StudyError, did_you_mean
 from mammolab.settings.recipe import Recipe
@@ -27,7 +30,7 @@ class Classifier(nn.Module):
         if isinstance(recipe.network, str) and function is None:
             self.body.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._channels_last = function is None  # a user's network may use view(), which needs the usual layout
-        self._frozen = [self._layer(name) for name in recipe.freeze]
+        self._frozen = [layer for pattern in recipe.freeze for layer in self._layers(pattern)]
         for layer in self._frozen:
             layer.requires_grad_(False)
         if recipe.training.batch_norm == "fixed":
@@ -59,15 +62,17 @@ class Classifier(nn.Module):
             for parameter in self.body.get_submodule(name).parameters():
                 nn.init.normal_(parameter, std=0.01) if parameter.ndim > 1 else nn.init.zeros_(parameter)
 
-    def _layer(self, name: str) -> nn.Module:
-        layers = {known: layer for known, layer in self.body.named_modules() if known and list(layer.parameters())}
-        if name not in layers:
-            outer = [known for known in layers if known.count(".") <= max(name.count("."), len(layers) > 99)]
+    def _layers(self, name: str) -> list[nn.Module]:
+        """A * in the name stands for anything."""
+        layers = {known: one for known, one in published_part(self.body).named_modules() if list(one.parameters())}
+        found = [layer for known, layer in layers.items() if name and fnmatchcase(known, name)]
+        if not found:
+            outer = [known for known in layers if known and known.count(".") <= max(name.count("."), len(layers) > 99)]
             raise StudyError(
                 f'freeze: the network has no layer "{name}". Its layers are {", ".join(outer)}.'
                 + did_you_mean(name, layers)
             )
-        return layers[name]
+        return found
 
 
 def blank_classifier(recipe: Recipe, classes: int, function: NetworkFunction | None) -> Classifier:
@@ -87,7 +92,13 @@ def _template(recipe: Recipe, classes: int, function: NetworkFunction | None) ->
         return Classifier(recipe, classes, function)
 
 
+def loss_of(logits: Tensor, truth: Tensor) -> Tensor:
+    if logits.shape[1] == 1:
+        return functional.binary_cross_entropy_with_logits(logits[:, 0], truth.float())
+    return functional.cross_entropy(logits, truth)
+
+
 def probabilities(logits: Tensor) -> Tensor:
-    """(batch, classes), in double precision so that confident scores do not tie at 1."""
+    """Classes on the last axis, in double precision so that confident scores do not tie at 1."""
     logits = logits.cpu().double()
-    return (torch.cat([torch.zeros_like(logits), logits], 1) if logits.shape[1] == 1 else logits).softmax(1)
+    return (torch.cat([torch.zeros_like(logits), logits], -1) if logits.shape[-1] == 1 else logits).softmax(-1)

@@ -7,6 +7,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from mammolab.networks.shortened import Shortened, published_part
 from mammolab.settings.errors import ModelError, some
 
 _ALEXNET_LAYERS = ("conv1", "conv2", "conv3", "conv4", "conv5", "fc6", "fc7", "fc8")
@@ -25,13 +26,16 @@ def read_weights(path: Path) -> dict[str, Tensor]:
             state = state.get("state_dict", state)
     except Exception as error:  # a damaged file can make a parser raise anything
         raise ModelError(f"{path} cannot be read as weights ({type(error).__name__}); it may be damaged.") from error
-    if any(name.startswith("body.") for name in state):  # one of ours
-        return {name.removeprefix("body."): value for name, value in state.items() if name.startswith("body.")}
-    return state
+    return _within(state, "body.")  # if it is one of ours
+
+
+def _within(state: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): value for name, value in state.items() if name.startswith(prefix)} or state
 
 
 def load_all_but_head(body: nn.Module, state: dict[str, Tensor], source: object) -> None:
-    head = tuple(f"{name}." for name in head_names(body))
+    head = tuple(f"{name}." for name in (body.backbone.removed if isinstance(body, Shortened) else head_names(body)))
+    body, state = published_part(body), _within(state, "backbone.network.")
     wanted = {name: value.shape for name, value in body.state_dict().items() if not name.startswith(head)}
     if _misfits(state, wanted, head):
         state = _renamed(body, state)

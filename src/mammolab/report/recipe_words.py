@@ -1,5 +1,6 @@
 """A recipe in words, for the methods, the model card and an exported model."""
 
+from mammolab.settings.head import Head
 from mammolab.settings.preprocessing import Preprocessing
 from mammolab.settings.recipe import Recipe
 from mammolab.settings.training import Augmentation
@@ -59,13 +60,26 @@ def training_in_words(recipe: Recipe) -> str:
         f"batches of up to {own.batch_size}",
         "a running average of the weights" * bool(own.averaging),
         "fixed batch-norm statistics" * (own.batch_norm == "fixed"),
-        f"{listed(list(recipe.freeze))} frozen" if recipe.freeze else "",
+        f"{own.head_epochs} epochs for the head alone before them" * bool(own.head_epochs),
+        "classes drawn equally often" * own.balance,
+        frozen_layers(recipe.freeze),
     ]
     stopping = f", stopping after {own.patience} without improvement" * bool(own.patience)
     return (
         f"Training ran for up to {own.epochs} epochs{stopping}, by {_OPTIMISERS[own.optimiser]}, with "
-        f"{listed([one for one in details if one])}. {_augmentation(recipe.augmentation)}"
+        f"{listed([one for one in details if one])}. {_augmentation(recipe.augmentation)}{_head(recipe.head)}"
     )
+
+
+def frozen_layers(freeze: tuple[str, ...]) -> str:
+    return f"{listed(['every published layer' if name == '*' else name for name in freeze])} frozen" if freeze else ""
+
+
+def _head(own: Head) -> str:
+    cut = (
+        f" The network was cut off after {own.after}, and scored by the {own.pooling} of a linear score at each place."
+    )
+    return cut * bool(own.after) + " Logits were averaged over the four flips of an image." * own.average_flips
 
 
 def _augmentation(own: Augmentation) -> str:
@@ -75,6 +89,10 @@ def _augmentation(own: Augmentation) -> str:
         f"shear of up to {own.shear:g}°" * bool(own.shear),
         f"shifts of up to {own.shift:.0%}" * bool(own.shift),
         "flips" * own.flips,
+        f"zooming by up to {own.zoom:.0%}" * bool(own.zoom),
+        f"changes of gamma and contrast by up to {own.contrast:.0%}" * bool(own.contrast),
+        f"blurring or sharpening of strength up to {own.sharpness:g}" * bool(own.sharpness),
+        f"noise of up to {own.noise:.1%} of the grey range" * bool(own.noise),
     ]
     return f"Augmentation was {listed([one for one in changes if one])}." if any(changes) else "Nothing was augmented."
 

@@ -11,6 +11,7 @@ from mammolab.evaluation.metrics import ALL_RUNS
 from mammolab.report.figures import add_legend, colour, panels
 from mammolab.report.findings import Findings
 from mammolab.report.lineage import lineage, network_name
+from mammolab.report.recipe_words import frozen_layers
 
 
 def design(findings: Findings) -> Figure | None:
@@ -20,7 +21,7 @@ def design(findings: Findings) -> Figure | None:
     chains = {}
     for name, strategy in findings.settings.items():
         details = ["MLO, CC, MLO"] * (study.recipe(strategy).preprocessing.views != "single")
-        details += [f"{', '.join(strategy.freeze)} frozen"] * bool(strategy.freeze)
+        details += [frozen_layers(strategy.freeze)] * bool(strategy.freeze)
         chains[name] = [*lineage(study, strategy), ": ".join(filter(None, ["target", "; ".join(details)]))]
     longest = max(map(len, chains.values()))
     figure, (axes,) = panels(1, height=0.62 * len(chains) + 0.2)

@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from mammolab.settings.errors import did_you_mean
+from mammolab.settings.head import Head
 from mammolab.settings.lesion_space import LesionSpace
 from mammolab.settings.preprocessing import Preprocessing
 from mammolab.settings.record import Record
@@ -16,7 +17,12 @@ from mammolab.settings.training import Augmentation, Training
 MOST_TRIALS = 10_000
 SIZE = "preprocessing.size"
 
-_TABLES: dict[str, type[Record]] = {"preprocessing": Preprocessing, "augmentation": Augmentation, "training": Training}
+_TABLES: dict[str, type[Record]] = {
+    "head": Head,
+    "preprocessing": Preprocessing,
+    "augmentation": Augmentation,
+    "training": Training,
+}
 _KEYS = ["network", "freeze", *(f"{name}.{key}" for name, table in _TABLES.items() for key in table.model_fields)]
 _FIXED = {
     "training.epochs": "the rungs set it",

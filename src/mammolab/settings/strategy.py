@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from mammolab.settings.head import Head
 from mammolab.settings.preprocessing import Preprocessing
 from mammolab.settings.recipe import Network, is_users_own
 from mammolab.settings.record import Name, Record
@@ -25,6 +26,7 @@ class Overrides(Record):
     """Tables that override the enclosing ones, key by key."""
 
     freeze: tuple[str, ...] = ()
+    head: Head = Head()
     preprocessing: Preprocessing = Preprocessing()
     augmentation: Augmentation = Augmentation()
     training: Training = Training()

@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 from mammolab.settings.candidates import Candidate, draw_candidates
 from mammolab.settings.errors import did_you_mean
 from mammolab.settings.evaluation import Evaluation
+from mammolab.settings.head import Head
 from mammolab.settings.preprocessing import Preprocessing
 from mammolab.settings.recipe import Recipe, is_users_own
 from mammolab.settings.record import Name, Record
@@ -77,6 +78,7 @@ class Study(Record):
     tasks: dict[Name, Task] = Field(min_length=1)
     exclude: Exclude = Exclude()
     split: Split = Split()
+    head: Head = Head()
     preprocessing: Preprocessing = Preprocessing()
     augmentation: Augmentation = Augmentation()
     training: Training = Training()
@@ -192,8 +194,9 @@ class Study(Record):
     def recipe(self, own: Strategy, stage: Stage | None = None, *, has_boxes: bool = False) -> Recipe:
         """For a stage, or else for the target. Frozen layers are each one's own."""
         assert own.network is not None
-        preprocessing, augmentation, training = self.preprocessing, self.augmentation, self.training
+        head, preprocessing, augmentation, training = self.head, self.preprocessing, self.augmentation, self.training
         for inner in (own, stage) if stage else (own,):
+            head = head.overridden_by(inner.head)
             preprocessing = preprocessing.overridden_by(inner.preprocessing)
             augmentation = augmentation.overridden_by(inner.augmentation)
             training = training.overridden_by(inner.training)
@@ -201,6 +204,7 @@ class Study(Record):
         return Recipe(
             network=own.network,
             freeze=(stage or own).freeze,
+            head=head,
             preprocessing=preprocessing.settled(has_boxes=has_boxes, published_weights=published),
             augmentation=augmentation,
             training=training.model_copy(update={"epochs": min(training.epochs, self.training.epochs)}),

@@ -1,5 +1,6 @@
 """Carrying out a plan, from its jobs to its models and their predictions."""
 
+import shutil
 from itertools import groupby
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from mammolab.evaluation.results import Results
 from mammolab.evaluation.score_set import score_sets, shared_level
 from mammolab.settings.errors import TrainingError
 from mammolab.stats.delong import mean_auc
-from mammolab.study.fitted import Fitted, predictions_of, score_test_rows, settle, stored_test_scores
+from mammolab.study.fitted import Fitted, has_test_scores, predictions_of, score_test_rows, settle
 from mammolab.study.outputs import write_outputs
 from mammolab.study.pictures import batch_gallery, case_galleries
 from mammolab.study.plan import Plan
@@ -17,6 +18,7 @@ from mammolab.study.runner import Runner
 from mammolab.study.search import Halving, remove_losers_stages, run_searches
 from mammolab.study.trials import trial_table
 from mammolab.study.workers import Workers
+from mammolab.training.job import frozen_folder
 
 
 def conduct(plan: Plan, workers: Workers, out: Path) -> Results:
@@ -33,6 +35,7 @@ def conduct(plan: Plan, workers: Workers, out: Path) -> Results:
         scored += [(one, predictions_of(plan, one) if study.evaluation.test else one.validation) for one in finished]
         kept += _keep(plan, finished, kept, runner)
     remove_losers_stages(plan, runner)
+    shutil.rmtree(frozen_folder(out / "jobs"), ignore_errors=True)
     failed = {tuple(fit.place.values()): fit for fit in plan.fits if fit.job.key in runner.failures}.values()
     missing = [f"{fit.title}: {runner.failures[fit.job.key]}" for fit in failed]
     missing += [reason for search in searches for reason in search.missing()]
@@ -50,15 +53,18 @@ def conduct(plan: Plan, workers: Workers, out: Path) -> Results:
 
 def _fit_task(plan: Plan, task: str, runner: Runner) -> list[Fitted]:
     fits, tested = [fit for fit in plan.fits if fit.task == task], plan.study.evaluation.test
-    unfinished = [fit.job for fit in fits if not fit.job.outcome() or (tested and stored_test_scores(fit) is None)]
+    models, unfinished = [list(folds) for _, folds in groupby(fits, lambda fit: fit.place)], []
+    for members in models:
+        needs_weights = tested and not has_test_scores(members)
+        unfinished += [fit.job for fit in members if needs_weights or not fit.job.outcome()]
     runner.run_wave(unfinished, f"Training for {task}")
     finished = []
-    for members in (list(folds) for _, folds in groupby(fits, lambda fit: fit.place)):
+    for members in models:
         outcomes = [outcome for fit in members if fit.job.key not in runner.failures and (outcome := fit.job.outcome())]
         if len(outcomes) == len(members):
             finished.append(settle(plan, members, outcomes))
     if tested:
-        score_test_rows([member for one in finished for member in one.members], runner)
+        score_test_rows(finished, runner)
     return finished
 
 

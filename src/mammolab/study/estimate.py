@@ -2,6 +2,7 @@
 
 from collections import Counter
 from statistics import mean
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -10,6 +11,9 @@ from mammolab.study.plan import Contest, Plan
 from mammolab.study.search import shortened
 from mammolab.study.workers import Workers
 from mammolab.training.job import Job
+
+if TYPE_CHECKING:
+    from mammolab.training.cost import Cost
 
 _VALIDATION_COST = 1 / 3
 """Of a validation row, beside a training row: it has no backward pass."""
@@ -25,11 +29,12 @@ def estimate(plan: Plan, workers: Workers) -> str:
     seconds += [one for contest in plan.contests for one in _search_seconds(contest, costs)]
     if not seconds:
         return ""
-    total = max(sum(seconds) / workers.jobs_at_once, max(seconds))
+    front_seconds, front_bytes = _stored_outputs(waiting, costs)
+    total = max(sum(seconds) / workers.jobs_at_once, max(seconds)) + front_seconds / workers.jobs_at_once
     time = f"{total / 3600:.1f} hours" if total > 5400 else f"{max(total / 60, 1):.0f} min"
     return (
         f" Estimated at this machine's speed, with {workers.jobs_at_once} at a time: {time} if no job stops early, "
-        f"and up to {_disk(plan, costs) / 1e9:.2f} GB of disk."
+        f"and up to {(_disk(plan, costs) + front_bytes) / 1e9:.2f} GB of disk."
     )
 
 
@@ -44,20 +49,33 @@ def rung_sizes(contest: Contest) -> list[tuple[int, int]]:
 
 class _Costs:
     def __init__(self, compute: Compute) -> None:
-        self._compute, self._known = compute, dict[tuple, tuple[float, int]]()
+        self._compute, self._known = compute, dict[tuple, "Cost"]()
 
     def seconds_an_epoch(self, job: Job) -> float:
-        return self._measured(job)[0] * (len(job.training.classes) + _VALIDATION_COST * len(job.validation.classes))
+        return self.measured(job).seconds * (len(job.training.classes) + _VALIDATION_COST * len(job.validation.classes))
 
     def weight_bytes(self, job: Job) -> int:
-        return self._measured(job)[1]
+        return self.measured(job).weight_bytes
 
-    def _measured(self, job: Job) -> tuple[float, int]:
+    def measured(self, job: Job) -> "Cost":
         from mammolab.training.cost import measure_cost
 
-        if (kind := (job.recipe.network, job.recipe.freeze, job.recipe.preprocessing.shape)) not in self._known:
+        recipe = job.recipe
+        kind = recipe.network, recipe.head.after, recipe.freeze, recipe.preprocessing.shape, recipe.augmentation
+        if kind not in self._known:
             self._known[kind] = measure_cost(job, self._compute)
         return self._known[kind]
+
+
+def _stored_outputs(jobs: list[Job], costs: _Costs) -> tuple[float, int]:
+    """Their seconds and bytes. Jobs with the same start share them."""
+    outputs: dict[tuple, Cost] = {}
+    for job in (job for job in jobs if costs.measured(job).front_bytes):
+        recipe, cost = job.recipe, costs.measured(job)
+        front = job.start and job.start.key, recipe.head.after, recipe.freeze, recipe.preprocessing
+        for part, flips in ((job.training, recipe.augmentation.flips), (job.validation, recipe.head.average_flips)):
+            outputs |= {(front, sample, flip): cost for sample in part.samples for flip in range(4 if flips else 1)}
+    return sum(one.front_seconds for one in outputs.values()), sum(one.front_bytes for one in outputs.values())
 
 
 def _search_seconds(contest: Contest, costs: _Costs) -> list[float]:

@@ -16,7 +16,7 @@ from mammolab.stats.calibration import Calibration
 from mammolab.study.plan import Fit, Plan
 from mammolab.study.runner import Runner
 from mammolab.study.work import store_scores
-from mammolab.training.job import Job, Outcome
+from mammolab.training.job import Job, Outcome, Sample
 
 _FIRST_COLUMNS = ["strategy", "task", "run", "id", "path", "patient", "exam", "side", "view"]
 
@@ -54,34 +54,44 @@ def settle(plan: Plan, members: list[Fit], outcomes: list[Outcome]) -> Fitted:
     return Fitted(members, outcomes, readout, readout.finished(validation))
 
 
-def stored_test_scores(fit: Fit) -> np.ndarray | None:
-    """They are kept beside the job, so that its weights need not be."""
-    try:
-        return np.array(json.loads(_scores_file(fit).read_text(encoding="utf-8")))
-    except (OSError, ValueError):
-        return None
+def has_test_scores(members: list[Fit]) -> bool:
+    """They are kept beside the jobs, so that their weights need not be."""
+    return all(_stored(file) is not None for file in _score_files(members))
 
 
-def score_test_rows(fits: list[Fit], runner: Runner) -> None:
+def score_test_rows(models: list[Fitted], runner: Runner) -> None:
     runner.make_files(
         {
-            _scores_file(fit): partial(store_scores, fit.job, list(fit.samples[fit.rows["test"].index]))
-            for fit in fits
-            if stored_test_scores(fit) is None
+            file: partial(store_scores, fitted.jobs, samples)
+            for fitted in models
+            for file, samples in _score_files(fitted.members).items()
+            if _stored(file) is None
         }
     )
 
 
 def predictions_of(plan: Plan, fitted: Fitted) -> pd.DataFrame:
-    raw = [scores for member in fitted.members if (scores := stored_test_scores(member)) is not None]
+    raw = np.concatenate([scores for file in _score_files(fitted.members) if (scores := _stored(file)) is not None], 1)
     table = _table(plan, fitted.members, fitted.fit.rows["test"], fitted.readout.scores(raw))
     return fitted.readout.finished(table.assign(split="test"))
 
 
-def _scores_file(fit: Fit) -> Path:
-    outcome, samples = fit.job.outcome(), fit.samples[fit.rows["test"].index]
-    key = digest(outcome and outcome.weights_digest, [[view.content for view in sample] for sample in samples])
-    return fit.job.folder / f"scores-{key}.json"
+def _score_files(members: list[Fit]) -> dict[Path, list[Sample]]:
+    """A share of the test rows lies beside each member's job, so that workers can score side by side."""
+    weights = [(outcome := member.job.outcome()) and outcome.weights_digest for member in members]
+    samples, files = members[0].samples[members[0].rows["test"].index], {}
+    for member, rows in zip(members, np.array_split(samples.index, len(members)), strict=True):
+        if share := list(samples[rows]):
+            key = digest(weights, [[view.content for view in sample] for sample in share])
+            files[member.job.folder / f"scores-{key}.json"] = share
+    return files
+
+
+def _stored(file: Path) -> np.ndarray | None:
+    try:
+        return np.array(json.loads(file.read_text(encoding="utf-8")))
+    except (OSError, ValueError):
+        return None
 
 
 def _table(plan: Plan, members: list[Fit], rows: pd.DataFrame, scores: np.ndarray) -> pd.DataFrame:

@@ -165,8 +165,9 @@ def _check_networks(plan: Plan) -> None:
         fits += {_kind_of(fit, contest) or trial: fit for trial, fit in enumerate(contest.trials)}.values()
     for fit in (fit for fit in fits if not fit.job.outcome()):
         for job in fit.job.chain():
-            origin = job.start.recipe.preprocessing if isinstance(job.start, Job) else job.start
-            if (kind := (job.recipe.network, job.recipe.freeze, job.recipe.preprocessing, origin)) not in tried:
+            recipe, start = job.recipe, job.start
+            origin = (start.recipe.preprocessing, start.recipe.head) if isinstance(start, Job) else start
+            if (kind := (recipe.network, recipe.freeze, recipe.head, recipe.preprocessing, origin)) not in tried:
                 from mammolab.training.checks import check_job
 
                 tried.add(kind)

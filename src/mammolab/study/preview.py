@@ -7,6 +7,7 @@ from mammolab.cohort.labels import NO_CLASS, classes_of
 from mammolab.cohort.vocabulary import comparable_ids, patient_keys
 from mammolab.evaluation.results import Results
 from mammolab.evaluation.shortcuts import shortcut_cautions
+from mammolab.model.likeness import is_a_whole_mammogram
 from mammolab.study.budget import operations
 from mammolab.study.estimate import estimate, rung_sizes
 from mammolab.study.plan import Contest, Plan
@@ -15,6 +16,7 @@ from mammolab.study.search import shortened
 from mammolab.study.workers import Workers
 
 _FEW_PATIENTS = 10
+_IMAGES_LOOKED_AT = 30
 
 
 def plan_cautions(plan: Plan) -> list[str]:
@@ -27,6 +29,11 @@ def plan_cautions(plan: Plan) -> list[str]:
         said.append(f"{twice:,} patient ids occur under several sources, and count as different women.")
     if plan.target.cohort.has_boxes and rows["x"].isna().any():
         said.append("Some rows have boxes and others none. A network can tell them apart by the framing alone.")
+    if _takes_mammograms_for_crops(plan):
+        said.append(
+            "The rows have no boxes, so they were taken for ready-cut crops, but most look like whole mammograms. "
+            'Those are not masked and lose nearly all their detail: give boxes, or use the preset "whole-image".'
+        )
     if doubtful := len(doubtful_masks(plan)):
         said.append(
             f"Images with an implausible breast mask, used as they are: {doubtful:,}. "
@@ -42,6 +49,13 @@ def plan_cautions(plan: Plan) -> list[str]:
         if origin.is_unchecked
     ]
     return said + shortcuts(plan) + plan.skipped
+
+
+def _takes_mammograms_for_crops(plan: Plan) -> bool:
+    crops = [entries for settings, entries in plan.target.pixels.items() if settings.region == "lesion"]
+    if plan.target.cohort.has_boxes or not crops:
+        return False
+    return mean(map(is_a_whole_mammogram, crops[0].iloc[:: len(crops[0]) // _IMAGES_LOOKED_AT + 1])) > 0.5
 
 
 def shortcuts(plan: Plan) -> list[str]:

@@ -33,10 +33,11 @@ def train_once(job: Job, compute: Compute, title: str, progress: Path | None = N
     raise failure
 
 
-def store_scores(job: Job, samples: list[Sample], file: Path, compute: Compute) -> None:
+def store_scores(jobs: list[Job], samples: list[Sample], file: Path, compute: Compute) -> None:
     from mammolab.training.scoring import score_samples
 
-    scores = score_samples(job.recipe, job.class_count, job.weights, samples, compute, job.function)
+    job, weights = jobs[0], [job.weights for job in jobs]
+    scores = score_samples(job.recipe, job.class_count, weights, samples, compute, job.function)
     write_text(file, json.dumps(scores.tolist()))
 
 

@@ -1,4 +1,4 @@
-"""Random rotation, rescaling, shear, shift and flips, as one resampling of a batch."""
+"""Random changes to a batch: its geometry, in one resampling, and then its grey values."""
 
 import cv2
 import numpy as np
@@ -8,11 +8,42 @@ from torch.nn import functional
 
 from mammolab.settings.training import Augmentation
 
+Axes = tuple[int, ...]
+"""Those of a batch that are reversed."""
+
+
+def flips_if(wanted: bool) -> list[Axes]:
+    return [(), (2,), (3,), (2, 3)] if wanted else [()]
+
 
 def augment(images: Tensor, settings: Augmentation, random: np.random.Generator) -> Tensor:
     if settings == Augmentation():
         return images
-    return warp(images, draw_warps(settings, len(images), random))
+    return retouch(warp(images, draw_warps(settings, len(images), random)), settings, random)
+
+
+def retouch(images: Tensor, settings: Augmentation, random: np.random.Generator) -> Tensor:
+    """As another machine might have shown them. Black stays black, so a mask stays clean."""
+
+    def draw() -> Tensor:
+        return torch.from_numpy(random.uniform(-1, 1, (len(images), 1, 1, 1)).astype(np.float32)).to(images.device)
+
+    if not (settings.contrast or settings.sharpness or settings.noise):
+        return images
+    is_black = images == 0
+    if settings.contrast:
+        images = images ** ((1 + settings.contrast) ** draw())
+        mean = images.sum((2, 3), keepdim=True) / (~is_black).sum((2, 3), keepdim=True).clamp(min=1)
+        images = mean + (images - mean) * (1 + settings.contrast) ** draw()
+    if settings.sharpness:
+        images = images + (images - _smoothed(_smoothed(images))) * (settings.sharpness * draw())
+    if settings.noise:
+        images = images + torch.randn_like(images) * (settings.noise * draw())
+    return images.masked_fill(is_black, 0).clamp_(0, 1)
+
+
+def _smoothed(images: Tensor) -> Tensor:
+    return functional.avg_pool2d(images, 3, stride=1, padding=1, count_include_pad=False)
 
 
 def draw_warps(settings: Augmentation, count: int, random: np.random.Generator) -> np.ndarray:
@@ -22,6 +53,8 @@ def draw_warps(settings: Augmentation, count: int, random: np.random.Generator) 
     scale = (1 + settings.rescale) ** random.uniform(-1, 1, (count, 2, 1))
     if settings.flips:
         scale *= random.choice([-1, 1], (count, 2, 1))
+    if settings.zoom:
+        scale *= (1 + settings.zoom) ** random.uniform(-1, 1, (count, 1, 1))
     cos, sin = np.cos(angle), np.sin(angle)
     turned = np.array([[cos + shear * sin, shear * cos - sin], [sin, cos]]).transpose(2, 0, 1)
     shift = random.uniform(-2 * settings.shift, 2 * settings.shift, (count, 2, 1))

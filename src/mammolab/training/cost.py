@@ -1,6 +1,7 @@
 """What a job will cost."""
 
 import time
+from dataclasses import dataclass
 from functools import cache
 
 import torch
@@ -13,6 +14,8 @@ from mammolab.settings.recipe import Recipe
 from mammolab.settings.study import Compute
 from mammolab.training.checks import random_images
 from mammolab.training.device import autocast, computing_on
+from mammolab.training.frozen import front_output, logits_from, stored_depth
+from mammolab.training.inference import inference
 from mammolab.training.job import Job
 from mammolab.training.optimiser import Optimiser
 
@@ -22,7 +25,9 @@ _ROWS_TIMED = 8
 def forward_operations(job: Job) -> int:
     """For one row."""
     own = job.recipe.preprocessing
-    bare = Recipe(network=job.recipe.network, preprocessing=Preprocessing(size=own.size, views=own.views))
+    bare = Recipe(
+        network=job.recipe.network, head=job.recipe.head, preprocessing=Preprocessing(size=own.size, views=own.views)
+    )
     return _count(bare, job.class_count, job.function)
 
 
@@ -37,20 +42,36 @@ def _count(recipe: Recipe, classes: int, function: NetworkFunction | None) -> in
     return counter.get_total_flops()
 
 
-def measure_cost(job: Job, compute: Compute) -> tuple[float, int]:
-    """Seconds a training row, from timing a step, and the bytes of the weights."""
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    """For a training row, in each epoch."""
+    weight_bytes: int
+    front_seconds: float = 0
+    front_bytes: int = 0
+    """For each output of frozen layers that is stored."""
+
+
+def measure_cost(job: Job, compute: Compute) -> Cost:
+    """By timing a step."""
     with computing_on(compute) as device:
         settings = job.recipe.training
         classifier = blank_classifier(job.recipe, job.class_count, job.function).to(device).train()
         optimiser = Optimiser(classifier, settings)
         images = random_images(job.recipe, settings.batch_size if device.type != "cpu" else _ROWS_TIMED).to(device)
+        depth = stored_depth(job, classifier, images[:2])
         for _ in range(2):  # the first warms up
+            first = time.perf_counter()
+            with inference():
+                values = front_output(classifier, depth, images)
+            values.sum().item()
             start = time.perf_counter()
             with autocast(device, settings):
-                total = classifier(images).sum()
+                total = logits_from(classifier, depth, values).sum()
             total.backward()
             total.item()
             middle = time.perf_counter()
             optimiser.step(settings.learning_rate)
             seconds = (middle - start) / len(images) + (time.perf_counter() - middle) / settings.batch_size
-    return seconds, sum(tensor.nbytes for tensor in classifier.state_dict().values())
+    weight_bytes = sum(tensor.nbytes for tensor in classifier.state_dict().values())
+    return Cost(seconds, weight_bytes, *((start - first) / len(images), values[0].nbytes) if depth else ())

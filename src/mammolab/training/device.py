@@ -49,6 +49,16 @@ def uses_bfloat16(device: torch.device, settings: Training) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+def describe_machine(device: torch.device, settings: Training) -> dict[str, str]:
+    """All that a job's rounding depends on."""
+    return {
+        "device": device.type,
+        "precision": "bfloat16" if uses_bfloat16(device, settings) else "float32",
+        "threads": str(torch.get_num_threads()),
+        "torch": str(torch.__version__),
+    }
+
+
 def find_devices(wanted: str) -> tuple[str, int]:
     """The kind of device, and how many GPUs of it there are."""
     gpus = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}

@@ -21,6 +21,11 @@ Sample = tuple[Cached, ...]
 """The views that a network sees at once."""
 
 
+def frozen_folder(store: Path) -> Path:
+    """For the outputs of frozen layers, which jobs share while a study runs."""
+    return store / "frozen"
+
+
 @dataclass(frozen=True)
 class Examples:
     samples: tuple[Sample, ...]

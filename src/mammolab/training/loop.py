@@ -12,23 +12,26 @@ import pandas as pd
 import safetensors.torch
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from mammolab.files.atomic import replacing
 from mammolab.files.digest import derived_seed, file_digest
-from mammolab.networks.classifier import Classifier, blank_classifier
+from mammolab.networks.classifier import Classifier, blank_classifier, loss_of
+from mammolab.networks.shortened import Shortened
 from mammolab.progress import say, track
 from mammolab.settings.errors import TrainingError
 from mammolab.settings.study import Compute
-from mammolab.settings.training import Augmentation
 from mammolab.stats.auc import auc
-from mammolab.training.augmentation import augment
+from mammolab.training.augmentation import augment, flips_if
 from mammolab.training.batches import Batches
-from mammolab.training.device import autocast, computing_on, uses_bfloat16
-from mammolab.training.frozen import frozen_depth, frozen_outputs, run_steps, steps_of
+from mammolab.training.device import autocast, computing_on, describe_machine
+from mammolab.training.ensemble import Ensemble
+from mammolab.training.frozen import logits_from, stored_depth
+from mammolab.training.head_start import start_head
 from mammolab.training.job import Job, Outcome
 from mammolab.training.optimiser import Optimiser, learning_rate
+from mammolab.training.order import draw_batches
 from mammolab.training.scoring import score
+from mammolab.training.stored_outputs import Front, StoredOutputs
 
 SECONDS_BETWEEN_CHECKPOINTS = 30
 
@@ -71,27 +74,28 @@ class Trainer:
             self.network.start_from(job.start.weights)
         self.network.to(device)
         self.network.normalisation.fit(self.training.in_order(self.settings.batch_size))
+        if isinstance(self.network.body, Shortened):
+            start_head(job, self.network, self.training, device)
         # What is validated and kept: the network itself, or a running average of it.
         self.kept = copy.deepcopy(self.network) if self.settings.averaging else self.network
         self.optimiser = Optimiser(self.network, self.settings)
-        self._validation_images, self._frozen_depth = self.validation, 0
-        if job.recipe.augmentation == Augmentation():
-            self._skip_frozen_layers()
+        self._front: Front | None = None
+        self._stored_flips = flips_if(job.recipe.augmentation.flips)
+        if depth := stored_depth(job, self.network, self.training.take(np.arange(2))):
+            self._front = Front(job, self.network, depth, device)
+            self.training = StoredOutputs(self._front, job.training.samples, self._stored_flips)
+            self.validation = StoredOutputs(self._front, job.validation.samples, [()])
         self.record = _Record()
         self._checkpoint = job.folder / "checkpoint.pt"
 
-    def _skip_frozen_layers(self) -> None:
-        size, parts = self.settings.batch_size, (self.training, self.validation)
-        with self._autocast():
-            self._frozen_depth = frozen_depth(self.network, self.training.take(np.arange(2)), sum(map(len, parts)))
-            if depth := self._frozen_depth:
-                self.training, self.validation = (
-                    frozen_outputs(self.network, depth, one.in_order(size)) for one in parts
-                )
+    def _augmented(self, rows: np.ndarray, random: np.random.Generator) -> Tensor:
+        if self._front is None:
+            return augment(self.training.take(rows), self.job.recipe.augmentation, random)
+        return self.training.take(rows + len(self.training) * random.integers(len(self._stored_flips), size=len(rows)))
 
     def _logits(self, network: Classifier, batch: Tensor) -> Tensor:
-        with self._autocast():
-            return run_steps(steps_of(network)[self._frozen_depth :], batch) if self._frozen_depth else network(batch)
+        with autocast(self.device, self.settings):
+            return logits_from(network, self._front.depth if self._front else 0, batch)
 
     @property
     def epochs_done(self) -> int:
@@ -131,29 +135,23 @@ class Trainer:
         seed = derived_seed(self.job.seed, epoch)
         torch.manual_seed(seed)
         random = np.random.default_rng(seed)
-        count = len(self.training)
-        batches = np.array_split(random.permutation(count), math.ceil(count / self.settings.batch_size))
+        batches = draw_batches(self.job.training.classes, self.settings, random)
         steps = self.settings.epochs * len(batches)
         truth = torch.tensor(self.job.training.classes, device=self.device)
         total = torch.zeros((), device=self.device)
         self.network.train()
         for step, rows in enumerate(batches, start=(epoch - 1) * len(batches)):
-            images = augment(self.training.take(rows), self.job.recipe.augmentation, random)
-            loss = _loss(self._logits(self.network, images), truth[rows])
+            loss = loss_of(self._logits(self.network, self._augmented(rows, random)), truth[rows])
             loss.backward()
             self.optimiser.step(learning_rate(self.settings, step, steps))
             if self.settings.averaging:
                 self._average(1 / max(1, min(step + 1, self.settings.averaging * steps)))
             total += loss.detach() * len(rows)
-        return total.item() / count
+        return total.item() / len(self.training)
 
     def _average(self, share: float) -> None:
-        for kept, latest in zip(self.kept.state_dict().values(), self.network.state_dict().values(), strict=True):
-            if kept.is_floating_point():
-                kept.lerp_(latest, share)
-
-    def _autocast(self) -> torch.autocast:
-        return autocast(self.device, self.settings)
+        for kept, latest in zip(_changing(self.kept), _changing(self.network), strict=True):
+            kept.detach().lerp_(latest.detach(), share)
 
     def _weights_are_finite(self) -> bool:
         return bool(torch.stack([one.detach().sum() for one in self.network.parameters()]).isfinite().all())
@@ -179,23 +177,24 @@ class Trainer:
         with replacing(self.job.weights) as scratch:
             safetensors.torch.save_file(self.record.best_weights, scratch)
         self.kept.load_state_dict(self.record.best_weights)
-        # Scored in float32, as in use, because thresholds are chosen on these.
-        scores = score(self.kept.eval(), self._validation_images.in_order(self.settings.batch_size))
-        machine = {
-            "device": self.device.type,
-            "precision": "bfloat16" if uses_bfloat16(self.device, self.settings) else "float32",
-            "threads": str(torch.get_num_threads()),
-            "torch": str(torch.__version__),
-        }
+        scores, machine = self._final_scores(), describe_machine(self.device, self.settings)
         history = pd.DataFrame(self.record.history)
         self.job.finish(Outcome(history, self.record.best_epoch, scores, machine, file_digest(self.job.weights)))
         self._checkpoint.unlink(missing_ok=True)
 
+    def _final_scores(self) -> np.ndarray:
+        """In float32, as in use, because thresholds are chosen on these."""
+        front, size = self._front, self.settings.batch_size
+        model = Ensemble([self.kept], self.job.recipe, front.depth if front else 0)
+        if front is None:
+            return score(model, self.validation.in_order(size))[:, 0]
+        views = [StoredOutputs(front, self.job.validation.samples, [axes]).in_order(size) for axes in model.flips]
+        return score(model.from_shared, zip(*views, strict=True))[:, 0]
 
-def _loss(logits: Tensor, truth: Tensor) -> Tensor:
-    if logits.shape[1] == 1:
-        return functional.binary_cross_entropy_with_logits(logits[:, 0], truth.float())
-    return functional.cross_entropy(logits, truth)
+
+def _changing(network: Classifier) -> list[Tensor]:
+    learning = [one for one in network.parameters() if one.requires_grad]
+    return learning + [one for one in network.buffers() if one.is_floating_point()]
 
 
 def _merit(epoch: dict[str, float]) -> tuple[float, float]:

@@ -1,44 +1,49 @@
-"""A classifier's scores for some rows."""
+"""A model's scores for some rows."""
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from mammolab.networks.catalogue import NetworkFunction
-from mammolab.networks.classifier import probabilities, trained_classifier
+from mammolab.networks.classifier import probabilities
 from mammolab.progress import track
 from mammolab.settings.recipe import Recipe
 from mammolab.settings.study import Compute
 from mammolab.training.batches import Batches
 from mammolab.training.device import computing_on
+from mammolab.training.ensemble import Ensemble
+from mammolab.training.inference import inference
 from mammolab.training.job import Sample
 
+Batch = TypeVar("Batch")
 
-def score(logits_of: Callable[[Tensor], Tensor], batches: Iterable[Tensor]) -> np.ndarray:
-    """Probabilities, rows × classes."""
-    with torch.no_grad():
+
+def score(logits_of: Callable[[Batch], Tensor], batches: Iterable[Batch]) -> np.ndarray:
+    """Probabilities, with rows on the first axis and classes on the last."""
+    with inference():
         return probabilities(torch.cat([logits_of(batch) for batch in batches])).numpy()
 
 
 def score_samples(
     recipe: Recipe,
     class_count: int,
-    weights: Path,
+    weights: Sequence[Path],
     samples: Sequence[Sample],
     compute: Compute,
     function: NetworkFunction | None,
 ) -> np.ndarray:
-    """In float32 on every device, so that a model gives the same scores wherever it goes."""
+    """(members, rows, classes). In float32 on every device, so that a model gives the same scores wherever it goes."""
     size = min(recipe.training.batch_size, 16)
     starts = range(0, len(samples), size)
     with computing_on(compute) as device, track("Scoring", len(starts), briefly=True) as advance:
-        classifier = trained_classifier(recipe, class_count, function, weights).to(device)
+        ensemble = Ensemble.load(recipe, class_count, function, weights).to(device)
         scores = []
         for start in starts:
             batch = Batches(samples[start : start + size], recipe.preprocessing.shape, device)
-            scores.append(score(classifier, batch.in_order(size)))
+            scores.append(score(ensemble, batch.in_order(size)))
             advance("")
-    return np.concatenate(scores)
+    return np.concatenate(scores).swapaxes(0, 1)

@@ -1,0 +1,37 @@
+"""Readying the new head of a shortened network, before any published layer changes."""
+
+import numpy as np
+import torch
+
+from mammolab.networks.classifier import Classifier, loss_of
+from mammolab.networks.shortened import Shortened
+from mammolab.settings.training import Training
+from mammolab.training.batches import Batches
+from mammolab.training.frozen import logits_from
+from mammolab.training.inference import inference
+from mammolab.training.job import Job
+from mammolab.training.optimiser import Optimiser, learning_rate
+from mammolab.training.order import draw_batches
+from mammolab.training.stored_outputs import Front, StoredOutputs
+
+_ROWS_MEASURED = 32
+# The head reads standardised features, so these suit any network.
+_HEAD_TRAINING = {"learning_rate": 3e-3, "weight_decay": 0.1, "warmup": 0.1}
+
+
+def start_head(job: Job, network: Classifier, images: Batches, device: torch.device) -> None:
+    """An untrained head that pools by a soft maximum points at nothing, and its gradients only spoil the layers."""
+    assert isinstance(network.body, Shortened)
+    random, own = np.random.default_rng(job.seed), job.recipe.training
+    with inference():
+        some = random.permutation(len(images))[:_ROWS_MEASURED, None]
+        network.body.fit(network.network_input(images.take(row)) for row in some)
+    if not own.head_epochs:
+        return
+    settings = Training(balance=own.balance).model_copy(update=_HEAD_TRAINING)
+    features = StoredOutputs(Front(job, network, 1, device), job.training.samples, [()])
+    batches = [rows for _ in range(own.head_epochs) for rows in draw_batches(job.training.classes, settings, random)]
+    optimiser, truth = Optimiser(network, settings), torch.tensor(job.training.classes, device=device)
+    for step, rows in enumerate(batches):
+        loss_of(logits_from(network, 1, features.take(rows)), truth[rows]).backward()
+        optimiser.step(learning_rate(settings, step, len(batches)))
