@@ -64,7 +64,9 @@ def main(run, lesions, crops, *strategies):
     folds, table = validation.groupby("patient")["fold"].first(), {}
     for name in strategies or validation["strategy"].unique():
         model = mammolab.load_model(Path(run, "models", name, "malignancy"))
-        cases = trials(read_cohort(lesions), read_cohort(crops), model.description.recipe.preprocessing.margin)
+        cases = trials(
+            read_cohort(Path(lesions)), read_cohort(Path(crops)), model.description.recipe.preprocessing.margin
+        )
         table[name] = {trial: held_out_auc(model, folds, *case) for trial, case in cases.items()}
     print(pd.DataFrame(table).T.round(3).to_string())
 

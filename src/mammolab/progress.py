@@ -38,7 +38,7 @@ def track(title: str, total: int, *, done: int = 0, briefly: bool = False) -> It
     console = _console()
     if file := _reported_to.get():
         file.write(f"{_STEP}\n" * done)
-        yield lambda detail: say(_STEP + detail)
+        yield lambda detail: None if briefly else say(_STEP + detail)  # the steps relayed are epochs
         return
     if not (console.is_terminal or console.is_jupyter):
         yield _PlainLines(title, total, done, briefly).advance

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import timm
 import torch
 from PIL import Image
 from support import STUDY, write_study
@@ -11,7 +12,6 @@ from mammolab.model.explanation import over_the_input
 from mammolab.networks.classifier import Classifier
 from mammolab.settings.errors import OutputError
 from mammolab.settings.recipe import Recipe
-from mammolab.training.ensemble import Ensemble
 
 # Its evidence is the brightest place, whatever it learns.
 BRIGHTEST = """
@@ -32,7 +32,7 @@ def network(outputs):
 
 
 def evidence_of(classifier, images, classes):
-    return _evidence(Ensemble([classifier], Recipe(network="any")), classifier, images, classes)[:, 0]
+    return _evidence(classifier, 0, images, classes)[:, 0]
 
 
 @pytest.mark.parametrize(("region", "flips"), [("breast", True), ("lesion", False)])
@@ -98,3 +98,19 @@ def test_another_models_maps_are_not_replaced(finished, cohort, tmp_path):
 
 def test_the_reports_gallery_has_heat_maps(finished):
     assert finished.report.read_text(encoding="utf-8").count('alt="Its heat map"') == 16
+
+
+def test_members_that_share_all_their_convolutions_still_give_a_map(cohort, tmp_path):
+    torch.save(timm.create_model("test_resnet").state_dict(), weights := tmp_path / "resnet.pth")
+    probe = {"network": "test_resnet", "weights": str(weights), "freeze": ["conv1", "bn1", "layer*"]}
+    settings = {"strategies": {"probe": probe}, "split.folds": 2, "preprocessing.size": 64, "training.epochs": 1}
+    results = mammolab.run(write_study(tmp_path, cohort), out=tmp_path / "run", settings=settings)
+    assert results.report.read_text(encoding="utf-8").count('alt="Its heat map"') == 16
+
+
+def test_a_rare_cancers_low_prior_does_not_blank_the_map():
+    classifier = Classifier(Recipe(network="test_resnet", head={"after": "layer2"}), 2).eval()
+    images = torch.rand(2, 1, 64, 64)
+    before = evidence_of(classifier, images, [1, 1])
+    torch.nn.init.constant_(classifier.body.head.linear.bias, -4)
+    torch.testing.assert_close(evidence_of(classifier, images, [1, 1]), before)

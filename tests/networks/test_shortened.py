@@ -21,6 +21,7 @@ def shortened(network, after, classes=2, freeze=(), **head):
         ("test_resnet", "layer2"),
         ("test_convnext", "stages.2.blocks.1"),
         ("test_vit", "blocks.2"),
+        ("densenet121", "features.denseblock1"),
         ("test_efficientnet", "blocks.2"),
     ],
 )
@@ -46,7 +47,7 @@ def test_a_shortened_model_starts_a_shorter_one_but_not_a_longer(tmp_path):
     torch.save(first.state_dict(), tmp_path / "first.pth")
     (second := shortened("test_resnet", "layer1", classes=3)).start_from(tmp_path / "first.pth")
     assert torch.equal(second.body.backbone.network.bn1.weight, first.body.backbone.network.bn1.weight)
-    with pytest.raises(ModelError, match="layer3.* is missing"):
+    with pytest.raises(ModelError, match="layer3.* is missing.*cut short"):
         shortened("test_resnet", "layer3").start_from(tmp_path / "first.pth")
 
 

@@ -14,14 +14,13 @@ def run(tmp_path, cohort):
     torch.save(timm.create_model("test_resnet").state_dict(), tmp_path / "resnet.pth")
     strategy = {"network": "test_resnet", "weights": str(tmp_path / "resnet.pth"), "freeze": ["*"]}
     settings = {
-        "strategies": {"frozen": strategy},
         "head": {"after": "layer1", "pooling": "log-sum-exp", "average_flips": True},
         "split.folds": 2,
         "training.precision": "float32",
     }
 
-    def run(out, flips=True):
-        changed = settings | {"augmentation.flips": flips}
+    def run(out, flips=True, more=None):
+        changed = {"strategies": {"frozen": dict(strategy)}} | settings | {"augmentation.flips": flips} | (more or {})
         return mammolab.run(write_study(tmp_path, cohort), out=tmp_path / out, settings=changed)
 
     return run
@@ -60,3 +59,10 @@ def test_neither_does_a_lack_of_memory_and_disk(run, monkeypatch, capfd):
     monkeypatch.setattr(stored_outputs, "_BYTES_LEFT_FREE", 1 << 60)
     assert list(run("cramped").validation["score"]) == list(roomy.validation["score"])
     assert "computed each epoch" in capfd.readouterr().err
+
+
+def test_the_head_learns_alone_before_the_network_does(run):
+    # At this rate the one ordinary epoch changes nothing.
+    settings = {"strategies.frozen.freeze": [], "training.epochs": 1, "training.learning_rate": 1e-12}
+    without, started = (run(f"run-{count}", more=settings | {"training.head_epochs": count}) for count in (0, 30))
+    assert started.history["validation_loss"].mean() < without.history["validation_loss"].mean() - 0.03

@@ -1,6 +1,6 @@
 """Grad-CAM: where in its input a network finds evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -10,11 +10,13 @@ from torch import Tensor, nn
 
 from mammolab.networks.catalogue import NetworkFunction
 from mammolab.networks.classifier import Classifier
+from mammolab.networks.shortened import Shortened
 from mammolab.settings.recipe import Recipe
 from mammolab.settings.study import Compute
 from mammolab.training.batches import Batches
 from mammolab.training.device import computing_on
 from mammolab.training.ensemble import Ensemble
+from mammolab.training.frozen import front_output, logits_from
 from mammolab.training.inference import inference
 from mammolab.training.job import Sample
 
@@ -39,18 +41,24 @@ def evidence_maps(
         size, parts = min(_BATCH, recipe.training.batch_size), []
         for start in range(0, len(samples), size):
             images = next(Batches(samples[start : start + size], recipe.preprocessing.shape, device).in_order(size))
-            maps = []
-            for axes in ensemble.flips:
-                with inference():
-                    shared = ensemble.shared(images.flip(axes))
-                for member in ensemble.members:
-                    maps.append(_evidence(ensemble, member, shared, classes[start : start + size]).flip(axes))
+            own = classes[start : start + size]
+            maps = [one.flip(axes) for axes in ensemble.flips for one in _by_member(ensemble, images.flip(axes), own)]
             parts.append(torch.cat(maps, 1).mean(1).cpu().numpy())
     return np.maximum(np.concatenate(parts), 0)
 
 
-def _evidence(ensemble: Ensemble, member: Classifier, shared: Tensor, classes: Sequence[int]) -> Tensor:
-    """(batch, 1, rows, columns)."""
+def _by_member(ensemble: Ensemble, images: Tensor, classes: Sequence[int]) -> Iterator[Tensor]:
+    # A shortened network's last map is in its head, so its published layers need no gradient.
+    depth, values = int(isinstance(ensemble.members[0].body, Shortened)), None
+    for member in ensemble.members:
+        if values is None or not ensemble.shared_depth:
+            with inference():
+                values = front_output(member, depth, images)
+        yield _evidence(member, depth, values, classes)
+
+
+def _evidence(member: Classifier, depth: int, front: Tensor, classes: Sequence[int]) -> Tensor:
+    """(batch, 1, rows, columns), from the output of the member's first `depth` steps."""
     body, last = member.body, list[Tensor]()
     prefix = getattr(body, "num_prefix_tokens", None)
     # A transformer's last block may hand only its class token to the head, so the block before is taken.
@@ -68,12 +76,11 @@ def _evidence(ensemble: Ensemble, member: Classifier, shared: Tensor, classes: S
     with ExitStack() as hooks, torch.enable_grad():
         for module in [body.get_submodule("blocks")[-2]] if has_tokens else body.modules():  # type: ignore[index]
             hooks.enter_context(module.register_forward_hook(remember))
-        if ensemble.shared_depth:
-            remember(body, None, shared)
-        logits, rows = ensemble.rest(member, shared.requires_grad_()), range(len(shared))
+        logits, rows = logits_from(member, depth, front.requires_grad_()), range(len(front))
         wanted = logits[:, 0] if logits.shape[1] == 1 else logits[rows, list(classes)] - logits.mean(1)
         gradient = torch.autograd.grad(wanted.sum(), last, allow_unused=True)[0] if last else None
     if gradient is None:
-        return shared.new_zeros((len(shared), 1, 1, 1))
+        return front.new_zeros((len(front), 1, 1, 1))
     # Place by place. After global mean pooling that is Grad-CAM itself, and for other heads it stays faithful.
-    return as_map(gradient * last[0].detach()).sum(1, keepdim=True)
+    values = last[0] - body.head.linear.bias[:, None, None] if isinstance(body, Shortened) else last[0]
+    return as_map(gradient * values).detach().sum(1, keepdim=True)

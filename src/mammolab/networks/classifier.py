@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from mammolab.networks.catalogue import NetworkFunction, build_backbone
 from mammolab.networks.normalisation import normalisation
-from mammolab.networks.shortened import published_part
+from mammolab.networks.shortened import Shortened, published_part
 from mammolab.networks.weights import head_names, load_all_but_head, read_weights
 from mammolab.settings.errors import StudyError, did_you_mean
 from mammolab.settings.recipe import Recipe
@@ -68,8 +68,9 @@ class Classifier(nn.Module):
         found = [layer for known, layer in layers.items() if name and fnmatchcase(known, name)]
         if not found:
             outer = [known for known in layers if known and known.count(".") <= max(name.count("."), len(layers) > 99)]
+            cut = " up to head.after" * isinstance(self.body, Shortened)
             raise StudyError(
-                f'freeze: the network has no layer "{name}". Its layers are {", ".join(outer)}.'
+                f'freeze: the network has no layer "{name}"{cut}. Its layers are {", ".join(outer)}.'
                 + did_you_mean(name, layers)
             )
         return found

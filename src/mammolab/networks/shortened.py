@@ -76,8 +76,11 @@ def _possible_ends(network: nn.Module) -> list[str]:
     heads = set(heads) if isinstance(heads, tuple) else {heads}
     for name, part in network.named_children():
         if heads.isdisjoint(part.modules()) and list(part.parameters()):
-            blocks = (one for one, layer in part.named_modules(prefix=name) if list(layer.children()))
-            ends += [name, *(one for one in blocks if one.rpartition(".")[2].isdigit())]
+            ends.append(name)
+            steps = set(part.children()) if isinstance(part, nn.Sequential) else set()
+            for inner, layer in part.named_modules(prefix=name):
+                is_block = inner.rpartition(".")[2].isdigit() and list(layer.children())
+                ends += [inner] if is_block or (layer in steps and list(layer.parameters())) else []
     return ends
 
 

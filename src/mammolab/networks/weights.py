@@ -12,6 +12,7 @@ from mammolab.settings.errors import ModelError, some
 
 _ALEXNET_LAYERS = ("conv1", "conv2", "conv3", "conv4", "conv5", "fc6", "fc7", "fc8")
 _IN_TORCHVISION = (*(f"features.{n}" for n in (0, 3, 6, 8, 10)), *(f"classifier.{n}" for n in (1, 4, 6)))
+_IN_A_SHORTENED = "backbone.network."
 
 
 def read_weights(path: Path) -> dict[str, Tensor]:
@@ -35,12 +36,16 @@ def _within(state: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
 
 def load_all_but_head(body: nn.Module, state: dict[str, Tensor], source: object) -> None:
     head = tuple(f"{name}." for name in (body.backbone.removed if isinstance(body, Shortened) else head_names(body)))
-    body, state = published_part(body), _within(state, "backbone.network.")
+    was_cut = any(name.startswith(_IN_A_SHORTENED) for name in state)
+    body, state = published_part(body), _within(state, _IN_A_SHORTENED)
     wanted = {name: value.shape for name, value in body.state_dict().items() if not name.startswith(head)}
     if _misfits(state, wanted, head):
         state = _renamed(body, state)
     if misfits := _misfits(state, wanted, head):
-        raise ModelError(f"The weights {source} do not fit the network: {some(misfits, 3)}.")
+        hint = (
+            " They are of a network that was cut short: set head.after to the same layer, or an earlier one." * was_cut
+        )
+        raise ModelError(f"The weights {source} do not fit the network: {some(misfits, 3)}.{hint}")
     body.load_state_dict({name: state[name] for name in wanted if name in state}, strict=False)
 
 

@@ -60,12 +60,12 @@ def training_in_words(recipe: Recipe) -> str:
         f"batches of up to {own.batch_size}",
         "a running average of the weights" * bool(own.averaging),
         "fixed batch-norm statistics" * (own.batch_norm == "fixed"),
-        f"{own.head_epochs} epochs for the head alone before them" * bool(own.head_epochs),
         "classes drawn equally often" * own.balance,
         frozen_layers(recipe.freeze),
     ]
     stopping = f", stopping after {own.patience} without improvement" * bool(own.patience)
-    return (
+    first = f"The head first learnt alone for {own.head_epochs} epochs, by AdamW on unaugmented images. "
+    return first * bool(own.head_epochs) + (
         f"Training ran for up to {own.epochs} epochs{stopping}, by {_OPTIMISERS[own.optimiser]}, with "
         f"{listed([one for one in details if one])}. {_augmentation(recipe.augmentation)}{_head(recipe.head)}"
     )

@@ -61,7 +61,8 @@ class _Costs:
         from mammolab.training.cost import measure_cost
 
         recipe = job.recipe
-        kind = recipe.network, recipe.head.after, recipe.freeze, recipe.preprocessing.shape, recipe.augmentation
+        kind: tuple = recipe.network, recipe.head.after, recipe.freeze, recipe.preprocessing.shape, recipe.augmentation
+        kind += (bool(recipe.training.head_epochs),)
         if kind not in self._known:
             self._known[kind] = measure_cost(job, self._compute)
         return self._known[kind]
@@ -73,7 +74,8 @@ def _stored_outputs(jobs: list[Job], costs: _Costs) -> tuple[float, int]:
     for job in (job for job in jobs if costs.measured(job).front_bytes):
         recipe, cost = job.recipe, costs.measured(job)
         front = job.start and job.start.key, recipe.head.after, recipe.freeze, recipe.preprocessing
-        for part, flips in ((job.training, recipe.augmentation.flips), (job.validation, recipe.head.average_flips)):
+        stored = [(job.training, recipe.augmentation.flips), (job.validation, recipe.head.average_flips)]
+        for part, flips in stored if cost.stores_throughout else [(job.training, False)]:
             outputs |= {(front, sample, flip): cost for sample in part.samples for flip in range(4 if flips else 1)}
     return sum(one.front_seconds for one in outputs.values()), sum(one.front_bytes for one in outputs.values())
 

@@ -29,6 +29,10 @@ def plan_cautions(plan: Plan) -> list[str]:
         said.append(f"{twice:,} patient ids occur under several sources, and count as different women.")
     if plan.target.cohort.has_boxes and rows["x"].isna().any():
         said.append("Some rows have boxes and others none. A network can tell them apart by the framing alone.")
+    if plan.study.split.folds > 1 and "split" in rows and (rows["split"] == "validation").any():
+        said.append(
+            "With split.folds, the cohort's validation patients were dealt into folds with its training patients."
+        )
     if _takes_mammograms_for_crops(plan):
         said.append(
             "The rows have no boxes, so they were taken for ready-cut crops, but most look like whole mammograms. "

@@ -92,4 +92,6 @@ def _warp_by_torch(images: Tensor, warps: np.ndarray) -> Tensor:
 
 def preview(pictures: np.ndarray, settings: Augmentation, seed: int) -> np.ndarray:
     """float32 (count, rows, columns), as a training batch might hold them."""
-    return augment(torch.from_numpy(pictures)[:, None], settings, np.random.default_rng(seed))[:, 0].numpy()
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return augment(torch.from_numpy(pictures)[:, None], settings, np.random.default_rng(seed))[:, 0].numpy()

@@ -47,9 +47,11 @@ class Cost:
     seconds: float
     """For a training row, in each epoch."""
     weight_bytes: int
-    front_seconds: float = 0
-    front_bytes: int = 0
-    """For each output of frozen layers that is stored."""
+    front_seconds: float
+    front_bytes: int
+    """For each output of frozen layers that is stored, or else 0."""
+    stores_throughout: bool
+    """Rather than for the head's own epochs alone."""
 
 
 def measure_cost(job: Job, compute: Compute) -> Cost:
@@ -60,18 +62,19 @@ def measure_cost(job: Job, compute: Compute) -> Cost:
         optimiser = Optimiser(classifier, settings)
         images = random_images(job.recipe, settings.batch_size if device.type != "cpu" else _ROWS_TIMED).to(device)
         depth = stored_depth(job, classifier, images[:2])
+        front_depth = depth or int(settings.head_epochs > 0)
         for _ in range(2):  # the first warms up
             first = time.perf_counter()
             with inference():
-                values = front_output(classifier, depth, images)
+                values = front_output(classifier, front_depth, images)
             values.sum().item()
             start = time.perf_counter()
             with autocast(device, settings):
-                total = logits_from(classifier, depth, values).sum()
+                total = logits_from(classifier, depth, values if depth else images).sum()
             total.backward()
             total.item()
             middle = time.perf_counter()
             optimiser.step(settings.learning_rate)
             seconds = (middle - start) / len(images) + (time.perf_counter() - middle) / settings.batch_size
     weight_bytes = sum(tensor.nbytes for tensor in classifier.state_dict().values())
-    return Cost(seconds, weight_bytes, *((start - first) / len(images), values[0].nbytes) if depth else ())
+    return Cost(seconds, weight_bytes, (start - first) / len(images), values[0].nbytes * bool(front_depth), bool(depth))

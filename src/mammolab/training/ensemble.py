@@ -32,18 +32,15 @@ class Ensemble(nn.Module):
         return cls(members, recipe, _shared_depth(members, recipe))
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.from_shared(self.shared(images.flip(axes) if axes else images) for axes in self.flips)
+        views = (images.flip(axes) if axes else images for axes in self.flips)
+        return self.from_shared(front_output(self.members[0], self.shared_depth, view) for view in views)
 
     def from_shared(self, views: Iterable[Tensor]) -> Tensor:
-        """One for each of the flips."""
-        logits = [torch.stack([self.rest(member, values) for member in self.members], 1) for values in views]
+        """From the shared layers' output for each of the flips."""
+        logits = [
+            torch.stack([logits_from(one, self.shared_depth, values) for one in self.members], 1) for values in views
+        ]
         return torch.stack(logits).mean(0)
-
-    def shared(self, images: Tensor) -> Tensor:
-        return front_output(self.members[0], self.shared_depth, images)
-
-    def rest(self, member: Classifier, shared: Tensor) -> Tensor:
-        return logits_from(member, self.shared_depth, shared)
 
 
 def _shared_depth(members: Sequence[Classifier], recipe: Recipe) -> int:

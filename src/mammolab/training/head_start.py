@@ -19,13 +19,13 @@ _ROWS_MEASURED = 32
 _HEAD_TRAINING = {"learning_rate": 3e-3, "weight_decay": 0.1, "warmup": 0.1}
 
 
-def start_head(job: Job, network: Classifier, images: Batches, device: torch.device) -> None:
+def start_head(job: Job, network: Classifier, device: torch.device) -> None:
     """An untrained head that pools by a soft maximum points at nothing, and its gradients only spoil the layers."""
     assert isinstance(network.body, Shortened)
     random, own = np.random.default_rng(job.seed), job.recipe.training
+    some = [job.training.samples[row] for row in random.permutation(len(job.training.samples))[:_ROWS_MEASURED]]
     with inference():
-        some = random.permutation(len(images))[:_ROWS_MEASURED, None]
-        network.body.fit(network.network_input(images.take(row)) for row in some)
+        network.body.fit(map(network.network_input, Batches(some, job.recipe.preprocessing.shape, device).in_order(1)))
     if not own.head_epochs:
         return
     settings = Training(balance=own.balance).model_copy(update=_HEAD_TRAINING)

@@ -74,8 +74,6 @@ class Trainer:
             self.network.start_from(job.start.weights)
         self.network.to(device)
         self.network.normalisation.fit(self.training.in_order(self.settings.batch_size))
-        if isinstance(self.network.body, Shortened):
-            start_head(job, self.network, self.training, device)
         # What is validated and kept: the network itself, or a running average of it.
         self.kept = copy.deepcopy(self.network) if self.settings.averaging else self.network
         self.optimiser = Optimiser(self.network, self.settings)
@@ -107,6 +105,9 @@ class Trainer:
 
     def train_epoch(self) -> None:
         started, epoch = time.monotonic(), self.epochs_done + 1
+        if epoch == 1 and isinstance(self.network.body, Shortened):
+            start_head(self.job, self.network, self.device)
+            self.kept.load_state_dict(self.network.state_dict())
         loss = self.learn(epoch)
         scores = score(partial(self._logits, self.kept.eval()), self.validation.in_order(self.settings.batch_size))
         if not (math.isfinite(loss) and np.isfinite(scores).all() and self._weights_are_finite()):
