@@ -1,6 +1,7 @@
 """With a tiny network of the same family, from random weights."""
 
 import pytest
+from support import ROOT
 
 import mammolab
 
@@ -45,3 +46,14 @@ def test_lesion_says_when_it_is_given_whole_mammograms(cohort, tmp_path, capfd):
     assert "whole mammograms" not in capfd.readouterr().err
     run("lesion", cohort.drop(columns=BOX), tmp_path, dry_run=True)
     assert 'use the preset "whole-image"' in " ".join(capfd.readouterr().err.split())
+
+
+def test_the_manuals_stage_on_lesions_runs(cohort, tmp_path):
+    stage = (ROOT / "docs/presets.md").read_text(encoding="utf-8").split("```toml")[1].split("```")[0]
+    (tmp_path / "study.toml").write_text(mammolab.init("whole-image") + stage, encoding="utf-8")
+    cohort.to_csv(tmp_path / "lesions.csv", index=False)
+    settings = {"data.lesions": str(tmp_path / "lesions.csv"), "preprocessing.size": [96, 64], "split.folds": 2}
+    settings["strategies.convnext.pretrain.0.validation"] = 0.3
+    results = run(tmp_path / "study.toml", cohort.drop(columns=BOX), tmp_path, settings)
+    assert list(results.history["stage"].unique()) == ["1-lesions", "target"]
+    assert not set(results.stage_splits["patient"]) & set(results.predictions["patient"])

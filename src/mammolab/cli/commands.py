@@ -90,7 +90,7 @@ def prepare(
 
 
 @app.command()
-def init(preset: Annotated[str, Argument(help="A preset, such as paper-lesion-cnn.")]) -> None:
+def init(preset: Annotated[str, Argument(help="A preset, such as lesion or whole-image.")]) -> None:
     """Print a commented study file to edit."""
     typer.echo(mammolab.init(preset), nl=False)
 
