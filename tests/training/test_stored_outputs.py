@@ -65,4 +65,4 @@ def test_the_head_learns_alone_before_the_network_does(run):
     # At this rate the one ordinary epoch changes nothing.
     settings = {"strategies.frozen.freeze": [], "training.epochs": 1, "training.learning_rate": 1e-12}
     without, started = (run(f"run-{count}", more=settings | {"training.head_epochs": count}) for count in (0, 30))
-    assert started.history["validation_loss"].mean() < without.history["validation_loss"].mean() - 0.03
+    assert started.history["validation_auc"].min() > 0.8 > without.history["validation_auc"].mean()
