@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from mammolab.networks.catalogue import NetworkFunction
 from mammolab.networks.classifier import Classifier
-from mammolab.networks.shortened import Shortened
+from mammolab.networks.shortened import Shortened, as_map
 from mammolab.settings.recipe import Recipe
 from mammolab.settings.study import Compute
 from mammolab.training.batches import Batches
@@ -60,17 +60,11 @@ def _by_member(ensemble: Ensemble, images: Tensor, classes: Sequence[int]) -> It
 def _evidence(member: Classifier, depth: int, front: Tensor, classes: Sequence[int]) -> Tensor:
     """(batch, 1, rows, columns), from the output of the member's first `depth` steps."""
     body, last = member.body, list[Tensor]()
-    prefix = getattr(body, "num_prefix_tokens", None)
     # A transformer's last block may hand only its class token to the head, so the block before is taken.
-    has_tokens = prefix is not None and hasattr(body, "blocks") and hasattr(body, "patch_embed")
-
-    def as_map(values: Tensor) -> Tensor:
-        if has_tokens:
-            return values[:, prefix:].unflatten(1, body.patch_embed.grid_size).movedim(3, 1)  # type: ignore[union-attr]
-        return values.movedim(3, 1) if getattr(body, "output_fmt", "") == "NHWC" else values
+    has_tokens = all(hasattr(body, part) for part in ("num_prefix_tokens", "blocks", "patch_embed"))
 
     def remember(_module: nn.Module, _inputs: object, output: object) -> None:
-        if isinstance(output, Tensor) and (has_tokens or output.ndim == 4) and min(as_map(output).shape[2:]) > 1:
+        if isinstance(output, Tensor) and (has_tokens or output.ndim == 4) and min(as_map(body, output).shape[2:]) > 1:
             last[:] = [output]
 
     with ExitStack() as hooks, torch.enable_grad():
@@ -83,4 +77,4 @@ def _evidence(member: Classifier, depth: int, front: Tensor, classes: Sequence[i
         return front.new_zeros((len(front), 1, 1, 1))
     # Place by place. After global mean pooling that is Grad-CAM itself, and for other heads it stays faithful.
     values = last[0] - body.head.linear.bias[:, None, None] if isinstance(body, Shortened) else last[0]
-    return as_map(gradient * values).detach().sum(1, keepdim=True)
+    return as_map(body, gradient * values).detach().sum(1, keepdim=True)

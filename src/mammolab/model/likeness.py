@@ -36,7 +36,7 @@ class Likeness(Record):
 
     def unlike(self, entry: Cached, *, is_taken_for_a_crop: bool) -> str:
         traits = _traits(entry)
-        if is_taken_for_a_crop and is_a_whole_mammogram(entry):
+        if is_taken_for_a_crop and _is_whole(entry, traits):
             return "it looks like a whole mammogram, but this model needs a lesion's box or crop"
         found = [
             _WORDS[name][traits[name] > high]
@@ -47,7 +47,11 @@ class Likeness(Record):
 
 
 def is_a_whole_mammogram(entry: Cached) -> bool:
-    return _traits(entry)["air"] > _LEAST_AIR_AROUND_A_BREAST and entry.whole().shows_a_whole_breast()
+    return _is_whole(entry, _traits(entry))
+
+
+def _is_whole(entry: Cached, traits: dict[str, float]) -> bool:
+    return traits["air"] > _LEAST_AIR_AROUND_A_BREAST and entry.whole().shows_a_whole_breast()
 
 
 def _traits(entry: Cached) -> dict[str, float]:

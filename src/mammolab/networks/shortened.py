@@ -49,9 +49,15 @@ def published_part(body: nn.Module) -> nn.Module:
     return body.backbone.network if isinstance(body, Shortened) else body
 
 
-class _Features(nn.Module):
-    """Maps images to (batch, channels, rows, columns), however the network lays its features out."""
+def as_map(network: nn.Module, features: Tensor) -> Tensor:
+    """(batch, channels, rows, columns), however the network lays its features out."""
+    if features.ndim == 3:
+        tokens = features[:, getattr(network, "num_prefix_tokens", 0) :]
+        return tokens.unflatten(1, network.patch_embed.grid_size).movedim(3, 1)  # type: ignore[union-attr]
+    return features.movedim(3, 1) if getattr(network, "output_fmt", "") == "NHWC" else features
 
+
+class _Features(nn.Module):
     def __init__(self, network: nn.Module, after: str) -> None:
         super().__init__()
         if after not in (ends := _possible_ends(network)):
@@ -62,12 +68,7 @@ class _Features(nn.Module):
         self.network, self.removed = network, _remove_after(network, after)
 
     def forward(self, images: Tensor) -> Tensor:
-        network = self.network
-        features = network.forward_features(images)  # type: ignore[operator]
-        if features.ndim == 3:
-            tokens = features[:, getattr(network, "num_prefix_tokens", 0) :]
-            return tokens.unflatten(1, network.patch_embed.grid_size).movedim(3, 1)  # type: ignore[union-attr]
-        return features.movedim(3, 1) if getattr(network, "output_fmt", "") == "NHWC" else features
+        return as_map(self.network, self.network.forward_features(images))  # type: ignore[operator]
 
 
 def _possible_ends(network: nn.Module) -> list[str]:
@@ -100,7 +101,7 @@ def _remove_after(network: nn.Module, layer: str) -> tuple[str, ...]:
 
 
 class _PlaceScores(nn.Module):
-    """Channels are standardised first, since inside a network their sizes differ a thousandfold."""
+    """Channels are standardised first, since inside a network their sizes differ widely."""
 
     centre: Tensor
     spread: Tensor

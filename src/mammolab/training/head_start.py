@@ -15,8 +15,6 @@ from mammolab.training.order import draw_batches
 from mammolab.training.stored_outputs import Front, StoredOutputs
 
 _ROWS_MEASURED = 32
-# The head reads standardised features, so these suit any network.
-_HEAD_TRAINING = {"learning_rate": 3e-3, "weight_decay": 0.1, "warmup": 0.1}
 
 
 def start_head(job: Job, network: Classifier, device: torch.device) -> None:
@@ -28,7 +26,8 @@ def start_head(job: Job, network: Classifier, device: torch.device) -> None:
         network.body.fit(map(network.network_input, Batches(some, job.recipe.preprocessing.shape, device).in_order(1)))
     if not own.head_epochs:
         return
-    settings = Training(balance=own.balance).model_copy(update=_HEAD_TRAINING)
+    # The head reads standardised features, so these suit any network.
+    settings = Training(learning_rate=3e-3, weight_decay=0.1, warmup=0.1, balance=own.balance)
     features = StoredOutputs(Front(job, network, 1, device), job.training.samples, [()])
     batches = [rows for _ in range(own.head_epochs) for rows in draw_batches(job.training.classes, settings, random)]
     optimiser, truth = Optimiser(network, settings), torch.tensor(job.training.classes, device=device)
