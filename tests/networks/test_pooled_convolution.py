@@ -35,12 +35,14 @@ def test_equals_the_plain_operators(inputs, outputs, size, pool, side):
     assert_same_gradients(ours, plain, given, 1e-5)
 
 
-def test_equals_the_plain_operators_in_bfloat16():
-    given = operands(8, 16, 5, 25)
+@pytest.mark.parametrize(("inputs", "outputs", "size", "pool", "side"), [*SHAPES, (1, 17, 1, 2, 9)])
+def test_equals_the_plain_operators_in_bfloat16(inputs, outputs, size, pool, side):
+    given = [one.bfloat16().float().detach().requires_grad_() for one in operands(inputs, outputs, size, side)]
+    plain = plain_pooled_convolution(*given, pool=pool, dropout=0)
     with torch.autocast("cpu", torch.bfloat16):
-        ours, plain = (f(*given, pool=3, dropout=0) for f in (pooled_convolution, plain_pooled_convolution))
-    torch.testing.assert_close(ours, plain, atol=0.1, rtol=0.02)
-    assert_same_gradients(ours, plain, given, 0.2)  # so few digits tie often, and either winner is right
+        ours = pooled_convolution(*given, pool=pool, dropout=0)
+    torch.testing.assert_close(ours, plain.bfloat16(), atol=1e-3, rtol=0.01)
+    assert_same_gradients(ours.float(), plain, given, 0.01)
 
 
 def test_dropout_drops_its_share_rescales_the_rest_and_follows_the_seed():

@@ -3,12 +3,17 @@ import pytest
 import torch
 
 from mammolab.settings.training import Augmentation
-from mammolab.training.augmentation import _warp_by_torch, augment, draw_warps, warp
+from mammolab.training import augmentation
+from mammolab.training.augmentation import _warp_by_torch, draw_changes, draw_warps, warp
+
+
+def augment(images, settings, random):
+    return augmentation.augment(images, settings, torch.from_numpy(draw_changes(settings, len(images), random)))
 
 
 def test_a_quarter_turn_is_rot90():
     images = torch.rand(1, 3, 16, 16)
-    turned = warp(images, np.array([[[0, -1, 0], [1, 0, 0]]]))
+    turned = warp(images, torch.tensor([[[0, -1, 0], [1, 0, 0]]]))
     torch.testing.assert_close(turned, images.rot90(1, (2, 3)))
 
 
@@ -43,7 +48,7 @@ def test_shear():
 def test_the_cpus_warp_equals_the_one_for_other_devices():
     images = torch.rand(6, 3, 40, 56)
     settings = Augmentation(rotation=180, rescale=0.3, shear=10, shift=0.2, flips=True)
-    warps = draw_warps(settings, len(images), np.random.default_rng(0))
+    warps = torch.from_numpy(draw_warps(settings, len(images), np.random.default_rng(0))).float()
     assert (warp(images, warps) - _warp_by_torch(images, warps)).abs().max() < 0.04  # OpenCV 4 rounds to 1/32 px
 
 

@@ -89,11 +89,12 @@ def test_nan_is_an_error(make_job):
     assert job.outcome() is None
 
 
-def test_pixels_too_many_for_memory_give_the_same_model(make_job, monkeypatch):
+@pytest.mark.parametrize("device", DEVICES)
+def test_pixels_too_many_for_memory_give_the_same_model(make_job, monkeypatch, device):
     held, streamed = make_job("a"), make_job("b")
-    loop.train(held, CPU, "")
-    monkeypatch.setattr(batches, "MOST_BYTES_IN_MEMORY", 0)
-    loop.train(streamed, CPU, "")
+    loop.train(held, Compute(device=device), "")
+    monkeypatch.setattr(batches, "room_for_data", lambda _: 0)
+    loop.train(streamed, Compute(device=device), "")
     assert held.weights.read_bytes() == streamed.weights.read_bytes()
 
 

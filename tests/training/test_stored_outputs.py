@@ -55,7 +55,7 @@ def test_storing_changes_no_score(run, monkeypatch):
 
 def test_neither_does_a_lack_of_memory_and_disk(run, monkeypatch, capfd):
     roomy = run("roomy")
-    monkeypatch.setattr(stored_outputs, "MOST_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr(stored_outputs, "room_for_data", lambda _: 0)
     monkeypatch.setattr(stored_outputs, "_BYTES_LEFT_FREE", 1 << 60)
     assert list(run("cramped").validation["score"]) == list(roomy.validation["score"])
     assert "computed each epoch" in capfd.readouterr().err

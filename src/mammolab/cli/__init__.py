@@ -4,11 +4,13 @@ import sys
 import warnings
 
 from mammolab.cli.commands import app
+from mammolab.files.memory import collect_less_often
 from mammolab.settings.errors import MammolabError
 
 
 def main() -> None:
     warnings.filterwarnings("ignore", module="pydicom")  # a fault that matters is reported with its file
+    collect_less_often()
     try:
         app(prog_name="mammolab")
     except MammolabError as error:

@@ -1,6 +1,8 @@
-"""How much memory there is, and letting a process reuse its big buffers."""
+"""How much memory there is, and spending less time on managing it."""
 
+import atexit
 import ctypes
+import gc
 import platform
 from functools import cache
 from pathlib import Path
@@ -31,3 +33,9 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 1 << 30)
         libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+
+
+def collect_less_often() -> None:
+    """For our own processes. Python searches torch's objects for garbage again and again, for a second or more."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)

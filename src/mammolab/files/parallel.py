@@ -1,11 +1,12 @@
 """One function over many files, on all cores, with progress."""
 
-import os
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from mammolab.progress import track
+from mammolab.settings.errors import OutOfMemory
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -13,11 +14,15 @@ Result = TypeVar("Result")
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any], str], list[Any]]
 """Applies a function to items, and shows its progress under a title."""
 
-_ITEMS_WORTH_PROCESSES = 1500
+_ITEMS_WORTH_PROCESSES = 300
+_MOST_ITEMS_A_TASK = 64
+_ITEMS_AHEAD = 2
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    import loky
+
+    return loky.cpu_count()  # which knows a container's limit
 
 
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
@@ -30,13 +35,31 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item], title:
 
 
 def in_processes(function: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
-    """For work in Python. joblib's workers, unlike the standard ones, need no `__main__` guard in a script."""
-    if len(items) < _ITEMS_WORTH_PROCESSES:
+    """For work with much Python in it, if there is enough to repay their start."""
+    if len(items) < _ITEMS_WORTH_PROCESSES or (cores := usable_cores()) == 1:
         return in_threads(function, items, title)
-    import joblib
+    from mammolab.files.processes import start_processes
 
-    results = joblib.Parallel(usable_cores(), return_as="generator")(map(joblib.delayed(function), items))
-    return tracked(results, len(items), title)
+    pool = start_processes(cores, threads=1)
+    try:
+        size = min(len(items) // (32 * cores) + 1, _MOST_ITEMS_A_TASK)
+        return tracked(pool.map(function, items, chunksize=size), len(items), title)
+    except BrokenExecutor:
+        raise OutOfMemory(f"{title}: a process died, most likely for lack of memory.") from None
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def ahead(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """As `map`, with the next few results made in other threads meanwhile."""
+    with ThreadPoolExecutor(_ITEMS_AHEAD) as pool:
+        coming: deque[Future[Result]] = deque()
+        for item in items:
+            coming.append(pool.submit(function, item))
+            if len(coming) > _ITEMS_AHEAD:
+                yield coming.popleft().result()
+        while coming:
+            yield coming.popleft().result()
 
 
 def tracked(results: Iterable[Result], total: int, title: str) -> list[Result]:

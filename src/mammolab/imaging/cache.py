@@ -13,10 +13,10 @@ import platformdirs
 import safetensors
 import safetensors.numpy
 
-from mammolab.files.atomic import replacing
+from mammolab.files.atomic import write_bytes
 from mammolab.files.digest import digest
 from mammolab.files.memory import keep_freed_memory
-from mammolab.files.parallel import Mapper, in_threads
+from mammolab.files.parallel import Mapper, in_processes
 from mammolab.imaging.box import Box
 from mammolab.imaging.pipeline import Input, Preparation, Prepared
 from mammolab.settings.errors import ImageError
@@ -57,7 +57,9 @@ def cache_folder() -> Path:
     return Path(os.environ.get("MAMMOLAB_CACHE") or platformdirs.user_cache_dir("mammolab")).absolute()
 
 
-def prepare_all(inputs: Sequence[Input], settings: Preprocessing, on: Mapper = in_threads) -> list[Cached | ImageError]:
+def prepare_all(
+    inputs: Sequence[Input], settings: Preprocessing, on: Mapper = in_processes
+) -> list[Cached | ImageError]:
     """One result an input. A file that cannot be prepared gives its error and stops nothing."""
     settings = settings.as_prepared()
     steps = settings.model_dump(mode="json", exclude={"normalisation", "views", "prepared_size"})
@@ -107,6 +109,5 @@ def _store(file: Path, prepared: Prepared) -> Cached:
     arrays |= {mask: np.packbits(arrays[mask], axis=1) for mask in _MASKS}
     content = digest(prepared.pixels.tobytes())
     notes = {"content": content, "doubts": prepared.doubts, "geometry": json.dumps([prepared.flipped, prepared.window])}
-    with replacing(file) as scratch:
-        scratch.write_bytes(safetensors.numpy.save(arrays, notes))
+    write_bytes(file, safetensors.numpy.save(arrays, notes))
     return Cached(file, content, prepared.doubts)

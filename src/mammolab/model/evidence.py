@@ -39,9 +39,8 @@ def evidence_maps(
     with computing_on(compute) as device:
         ensemble = Ensemble.load(recipe, class_count, function, weights).to(device)
         size, parts = min(_BATCH, recipe.training.batch_size), []
-        for start in range(0, len(samples), size):
-            images = next(Batches(samples[start : start + size], recipe.preprocessing.shape, device).in_order(size))
-            own = classes[start : start + size]
+        for number, images in enumerate(Batches(samples, recipe.preprocessing.shape, device).in_order(size)):
+            own = classes[number * size : (number + 1) * size]
             maps = [one.flip(axes) for axes in ensemble.flips for one in _by_member(ensemble, images.flip(axes), own)]
             parts.append(torch.cat(maps, 1).mean(1).cpu().numpy())
     return np.maximum(np.concatenate(parts), 0)

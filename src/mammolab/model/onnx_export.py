@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mammolab.files.atomic import replacing
+from mammolab.files.atomic import write_bytes
 from mammolab.model.model import Model
 from mammolab.settings.errors import ModelError
 from mammolab.training.checks import random_images
@@ -63,5 +63,4 @@ def write_onnx(model: Model, file: Path) -> None:
         gap = np.abs(session.run(None, {INPUT: probe.numpy()})[0] - whole(probe).numpy()).max()
     if not gap <= _TOLERANCE:
         raise ModelError(f"The exported model's scores differ from the original's by {gap:.2g}; nothing was written.")
-    with replacing(file) as scratch:
-        scratch.write_bytes(content)
+    write_bytes(file, content)

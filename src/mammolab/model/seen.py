@@ -9,7 +9,7 @@ import pandas as pd
 import safetensors.numpy
 
 from mammolab.cohort.vocabulary import comparable_ids, patient_keys
-from mammolab.files.atomic import replacing
+from mammolab.files.atomic import write_bytes
 from mammolab.files.digest import file_digest
 from mammolab.files.outputs import write_table
 from mammolab.imaging.fingerprint import matching_pairs
@@ -48,8 +48,7 @@ def write_seen(folder: Path, by_run: dict[int, list[Seen]]) -> str:
     table = pd.concat([seen.rows.assign(run=run) for run, seen in parts], ignore_index=True)
     table["image"] = pd.factorize(table["path"])[0]
     prints = np.concatenate([seen.fingerprints for _, seen in parts])[~table["image"].duplicated()]
-    with replacing(folder / _FINGERPRINTS) as scratch:
-        safetensors.numpy.save_file({"fingerprints": prints}, scratch)
+    write_bytes(folder / _FINGERPRINTS, safetensors.numpy.save({"fingerprints": prints}))
     write_table(folder / _TABLE, table[["run", "source", "patient", "path", "image"]].drop_duplicates())
     return file_digest(folder / _TABLE)
 

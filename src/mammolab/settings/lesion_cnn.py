@@ -1,5 +1,6 @@
 """The lesion paper's family of small networks, as data."""
 
+from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -36,3 +37,13 @@ class LesionCnn(Record):
         for size, pool in zip(self.kernel_sizes[::-1], self.pools[::-1], strict=True):
             last_map = last_map * pool + size - 1
         return last_map
+
+    def operations(self, channels: int, shape: tuple[int, int], outputs: int) -> int:
+        """The multiplications and additions of a forward pass."""
+        (rows, columns), products = shape, 0
+        for kernels, size, pool in zip(self.kernels, self.kernel_sizes, self.pools, strict=True):
+            rows, columns = rows - size + 1, columns - size + 1
+            products += rows * columns * size * size * channels * kernels
+            rows, columns, channels = rows // pool, columns // pool, kernels
+        widths = channels * (rows * columns if self.vectorisation == "flatten" else 1), *self.dense, outputs
+        return 2 * (products + sum(a * b for a, b in pairwise(widths)))

@@ -57,6 +57,7 @@ class Compute(Record):
     threads: int = Field(0, ge=0)
     processes: int = Field(0, ge=0)
     jobs_per_gpu: int = Field(1, ge=1)
+    cuda_graphs: bool = False
     cluster: str = ""
 
     @field_validator("cluster")

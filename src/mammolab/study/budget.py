@@ -1,6 +1,9 @@
 """A search's budget. It counts operations, not seconds, so that no result depends on timing."""
 
 from mammolab.settings.errors import StudyError
+from mammolab.settings.lesion_cnn import LesionCnn
+from mammolab.settings.preprocessing import Preprocessing
+from mammolab.settings.recipe import Recipe
 from mammolab.study.plan import Contest
 from mammolab.training.job import Job
 
@@ -10,10 +13,18 @@ _PASSES_A_TRAINING_ROW = 3
 
 def operations(job: Job) -> float:
     """The multiplications and additions of its convolutions and matrix products, if it runs to its last epoch."""
-    from mammolab.training.cost import forward_operations
-
     passes = _PASSES_A_TRAINING_ROW * len(job.training.classes) + len(job.validation.classes)
     return float(forward_operations(job) * passes * job.recipe.training.epochs)
+
+
+def forward_operations(job: Job) -> int:
+    network, own = job.recipe.network, job.recipe.preprocessing
+    if isinstance(network, LesionCnn):
+        return network.operations(own.channels, own.shape, 1 if job.class_count == 2 else job.class_count)
+    from mammolab.training.cost import count_operations
+
+    bare = Recipe(network=network, head=job.recipe.head, preprocessing=Preprocessing(size=own.size, views=own.views))
+    return count_operations(bare, job.class_count, job.function)
 
 
 class Budget:

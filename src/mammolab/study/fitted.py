@@ -1,6 +1,5 @@
 """Finished jobs as a model's predictions. A model has one member, or one a fold."""
 
-import json
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,7 +14,7 @@ from mammolab.model.score_columns import with_scores
 from mammolab.stats.calibration import Calibration
 from mammolab.study.plan import Fit, Plan
 from mammolab.study.runner import Runner
-from mammolab.study.work import store_scores
+from mammolab.study.work import store_scores, stored
 from mammolab.training.job import Job, Outcome, Sample
 
 _FIRST_COLUMNS = ["strategy", "task", "run", "id", "path", "patient", "exam", "side", "view"]
@@ -56,7 +55,7 @@ def settle(plan: Plan, members: list[Fit], outcomes: list[Outcome]) -> Fitted:
 
 def has_test_scores(members: list[Fit]) -> bool:
     """They are kept beside the jobs, so that their weights need not be."""
-    return all(_stored(file) is not None for file in _score_files(members))
+    return all(stored(file) is not None for file in _score_files(members))
 
 
 def score_test_rows(models: list[Fitted], runner: Runner) -> None:
@@ -65,13 +64,13 @@ def score_test_rows(models: list[Fitted], runner: Runner) -> None:
             file: partial(store_scores, fitted.jobs, samples)
             for fitted in models
             for file, samples in _score_files(fitted.members).items()
-            if _stored(file) is None
+            if stored(file) is None
         }
     )
 
 
 def predictions_of(plan: Plan, fitted: Fitted) -> pd.DataFrame:
-    raw = np.concatenate([scores for file in _score_files(fitted.members) if (scores := _stored(file)) is not None], 1)
+    raw = np.concatenate([scores for file in _score_files(fitted.members) if (scores := stored(file)) is not None], 1)
     table = _table(plan, fitted.members, fitted.fit.rows["test"], fitted.readout.scores(raw))
     return fitted.readout.finished(table.assign(split="test"))
 
@@ -85,13 +84,6 @@ def _score_files(members: list[Fit]) -> dict[Path, list[Sample]]:
             key = digest(weights, [[view.content for view in sample] for sample in share])
             files[member.job.folder / f"scores-{key}.json"] = share
     return files
-
-
-def _stored(file: Path) -> np.ndarray | None:
-    try:
-        return np.array(json.loads(file.read_text(encoding="utf-8")))
-    except (OSError, ValueError):
-        return None
 
 
 def _table(plan: Plan, members: list[Fit], rows: pd.DataFrame, scores: np.ndarray) -> pd.DataFrame:

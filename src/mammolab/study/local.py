@@ -1,21 +1,16 @@
 """Workers on this machine."""
 
-import os
-import signal
 import threading
-import time
-import warnings
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
-from contextlib import suppress
 from functools import cached_property
 from queue import SimpleQueue
 
 import loky
-import psutil
 
 from mammolab.files.memory import usable_memory
-from mammolab.files.parallel import Mapper, in_threads
+from mammolab.files.parallel import Mapper, in_processes, usable_cores
+from mammolab.files.processes import start_processes
 from mammolab.settings.errors import OutOfMemory
 from mammolab.settings.study import Compute, Study
 from mammolab.study.machine import Machine, share_out
@@ -35,7 +30,7 @@ class Local:
     def _machine(self) -> Machine:
         from mammolab.training.device import find_devices
 
-        return Machine(*find_devices(self._wanted.device), loky.cpu_count(), usable_memory())
+        return Machine(*find_devices(self._wanted.device), usable_cores(), usable_memory())
 
     @cached_property
     def compute(self) -> Compute:
@@ -53,7 +48,7 @@ class Local:
 
     @property
     def prepare_on(self) -> Mapper:
-        return in_threads
+        return in_processes
 
     def submit(self, call: Callable[[], object]) -> Future:
         if self._threads is None:
@@ -77,8 +72,9 @@ class Local:
                 if self._closed:
                     return None
                 if slot not in self._executors:
-                    self._executors[slot] = self._start(slot)
-                future = self._executors[slot].submit(call)
+                    self._executors[slot] = start_processes(1, threads=self.compute.threads)
+                gpu = slot % self._machine.gpus if self._machine.device == "cuda" else None
+                future = self._executors[slot].submit(_on_gpu, gpu, call)
             return future.result()
         except BrokenExecutor:
             del self._executors[slot]
@@ -86,27 +82,10 @@ class Local:
         finally:
             self._idle.put(slot)
 
-    def _start(self, slot: int) -> loky.ProcessPoolExecutor:
-        gpu = slot % self._machine.gpus if self._machine.device == "cuda" else None
-        limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(self.compute.threads))
-        # A worker that has grown is replaced between jobs, which is as it should be.
-        warnings.filterwarnings("ignore", "A worker .* while some jobs", module="loky")
-        return loky.ProcessPoolExecutor(1, initializer=_begin, initargs=(os.getpid(), gpu), env=limits)
 
-
-def _begin(parent: int, gpu: int | None) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+def _on_gpu(gpu: int | None, call: Callable[[], object]) -> object:
     if gpu is not None:
         from mammolab.training.device import use_gpu
 
         use_gpu(gpu)
-
-
-def _end_with(parent: int) -> None:
-    """A parent that is killed cannot stop its workers."""
-    with suppress(psutil.NoSuchProcess):
-        process = psutil.Process(parent)
-        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(0.5)
-    os._exit(1)
+    return call()

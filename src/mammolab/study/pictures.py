@@ -1,7 +1,6 @@
 """The report's pictures of real inputs."""
 
 from collections import defaultdict
-from contextlib import suppress
 from functools import partial
 from itertools import product
 
@@ -21,7 +20,7 @@ from mammolab.settings.training import Augmentation
 from mammolab.study.fitted import Fitted
 from mammolab.study.plan import Fit, Plan
 from mammolab.study.runner import Runner
-from mammolab.study.work import store_evidence
+from mammolab.study.work import store_evidence, stored
 from mammolab.training.job import Examples, Sample
 
 _BATCH, _CASES = 16, 4
@@ -66,15 +65,14 @@ def case_galleries(plan: Plan, fitted: Fitted, predictions: pd.DataFrame, runner
 def _evidence(fitted: Fitted, samples: list[Sample], classes: list[int], runner: Runner) -> np.ndarray:
     """It is kept beside the job, so that a finished study needs no network to draw its report again."""
     content = [outcome.weights_digest for outcome in fitted.outcomes], Examples(tuple(samples), tuple(classes)).content
-    file = fitted.fit.job.folder / f"evidence-{digest(content)}.npy"
-    with suppress(OSError, ValueError, EOFError):
-        return np.load(file)
+    file = fitted.fit.job.folder / f"evidence-{digest(content)}.json"
     try:
-        runner.make_files({file: partial(store_evidence, fitted.jobs, samples, classes)})
+        if stored(file) is None:
+            runner.make_files({file: partial(store_evidence, fitted.jobs, samples, classes)})
     except (TrainingError, RuntimeError) as error:  # pictures are not worth a study's results
         say(f"The report has no heat maps: {error}")
         return np.zeros((len(samples), 1, 1), np.float32)
-    return np.load(file)
+    return np.asarray(stored(file), np.float32)
 
 
 def _pixels(fit: Fit, rows: pd.DataFrame) -> np.ndarray:

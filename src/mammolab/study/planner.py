@@ -11,7 +11,7 @@ from mammolab.cohort.labels import NO_CLASS, classes_of, severity_of
 from mammolab.cohort.splits import SPLIT_NAMES, draw_folds, draw_splits
 from mammolab.cohort.views import UNPAIRED
 from mammolab.files.digest import derived_seed
-from mammolab.files.parallel import Mapper, in_threads
+from mammolab.files.parallel import Mapper, in_processes
 from mammolab.settings.errors import MammolabError, StudyError, TableError
 from mammolab.settings.lesion_cnn import LesionCnn
 from mammolab.settings.preprocessing import Preprocessing
@@ -26,7 +26,7 @@ from mammolab.study.stages import Origins, StageFit, plan_stages
 from mammolab.training.job import Examples, Job
 
 
-def plan_study(study: Study, store: Path, folders: tuple[Path, ...] = (), prepare_on: Mapper = in_threads) -> Plan:
+def plan_study(study: Study, store: Path, folders: tuple[Path, ...] = (), prepare_on: Mapper = in_processes) -> Plan:
     """A user's own networks are looked for in `folders`."""
     find = Origins(study, folders)
     origins = {name: find.of(study.forms(name)[0]) for name in study.strategies}

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from mammolab.files.atomic import replacing, write_text
+from mammolab.files.atomic import write_text
 from mammolab.progress import reporting_to
 from mammolab.settings.study import Compute
 from mammolab.training.job import Job, Sample
@@ -24,6 +24,7 @@ def train_once(job: Job, compute: Compute, title: str, progress: Path | None = N
         try:
             if not job.has_weights():  # another process may have trained it meanwhile
                 train(job, compute, title)
+                gc.collect(0)  # a network in a cycle would keep its memory through the next jobs
             return
         except Exception as error:
             # Its traceback would keep the failed job's memory through the next ones.
@@ -31,6 +32,14 @@ def train_once(job: Job, compute: Compute, title: str, progress: Path | None = N
             failure.__context__ = failure.__cause__ = None
     gc.collect()
     raise failure
+
+
+def stored(file: Path) -> np.ndarray | None:
+    """What one of the next two wrote, if it is there and whole."""
+    try:
+        return np.array(json.loads(file.read_text(encoding="utf-8")))
+    except (OSError, ValueError):
+        return None
 
 
 def store_scores(jobs: list[Job], samples: list[Sample], file: Path, compute: Compute) -> None:
@@ -46,5 +55,4 @@ def store_evidence(jobs: list[Job], samples: list[Sample], classes: list[int], f
 
     job, weights = jobs[0], [job.weights for job in jobs]
     maps = evidence_maps(job.recipe, job.class_count, weights, samples, classes, compute, job.function)
-    with replacing(file) as scratch, scratch.open("wb") as stream:
-        np.save(stream, maps)
+    write_text(file, json.dumps(maps.tolist()))

@@ -1,5 +1,7 @@
 """Random changes to a batch: its geometry, in one resampling, and then its grey values."""
 
+import math
+
 import cv2
 import numpy as np
 import torch
@@ -16,29 +18,34 @@ def flips_if(wanted: bool) -> list[Axes]:
     return [(), (2,), (3,), (2, 3)] if wanted else [()]
 
 
-def augment(images: Tensor, settings: Augmentation, random: np.random.Generator) -> Tensor:
+def draw_changes(settings: Augmentation, count: int, random: np.random.Generator) -> np.ndarray:
+    """A row an image: its warp, then its gamma, contrast, sharpness and noise, each from -1 to 1."""
+    warps = draw_warps(settings, count, random) if settings != Augmentation() else np.zeros((count, 2, 3))
+    strengths = settings.contrast, settings.contrast, settings.sharpness, settings.noise
+    greys = [random.uniform(-1, 1, count) if strength else np.zeros(count) for strength in strengths]
+    return np.column_stack([warps.reshape(count, 6), *greys]).astype(np.float32)
+
+
+def augment(images: Tensor, settings: Augmentation, changes: Tensor) -> Tensor:
+    """`changes` are on the images' device, so nothing here waits for the host."""
     if settings == Augmentation():
         return images
-    return retouch(warp(images, draw_warps(settings, len(images), random)), settings, random)
+    return _retouch(warp(images, changes[:, :6].unflatten(1, (2, 3))), settings, changes[:, 6:])
 
 
-def retouch(images: Tensor, settings: Augmentation, random: np.random.Generator) -> Tensor:
+def _retouch(images: Tensor, settings: Augmentation, greys: Tensor) -> Tensor:
     """As another machine might have shown them. Black stays black, so a mask stays clean."""
-
-    def draw() -> Tensor:
-        return torch.from_numpy(random.uniform(-1, 1, (len(images), 1, 1, 1)).astype(np.float32)).to(images.device)
-
     if not (settings.contrast or settings.sharpness or settings.noise):
         return images
-    is_black = images == 0
+    is_black, (gamma, contrast, sharpness, noise) = images == 0, greys.T[..., None, None, None]
     if settings.contrast:
-        images = images ** ((1 + settings.contrast) ** draw())
+        images = images ** (gamma * math.log1p(settings.contrast)).exp()
         mean = images.sum((2, 3), keepdim=True) / (~is_black).sum((2, 3), keepdim=True).clamp(min=1)
-        images = mean + (images - mean) * (1 + settings.contrast) ** draw()
+        images = mean + (images - mean) * (contrast * math.log1p(settings.contrast)).exp()
     if settings.sharpness:
-        images = images + (images - _smoothed(_smoothed(images))) * (settings.sharpness * draw())
+        images = images + (images - _smoothed(_smoothed(images))) * (settings.sharpness * sharpness)
     if settings.noise:
-        images = images + torch.randn_like(images) * (settings.noise * draw())
+        images = images + torch.randn_like(images) * (settings.noise * noise)
     return images.masked_fill(is_black, 0).clamp_(0, 1)
 
 
@@ -61,16 +68,16 @@ def draw_warps(settings: Augmentation, count: int, random: np.random.Generator) 
     return np.concatenate([scale * turned, shift], axis=2)
 
 
-def warp(images: Tensor, warps: np.ndarray) -> Tensor:
+def warp(images: Tensor, warps: Tensor) -> Tensor:
     """What falls outside an image is padded from its edge."""
     return (_warp_by_opencv if images.device.type == "cpu" else _warp_by_torch)(images, warps)
 
 
-def _warp_by_opencv(images: Tensor, warps: np.ndarray) -> Tensor:
+def _warp_by_opencv(images: Tensor, warps: Tensor) -> Tensor:
     """Several times as fast as torch on a CPU, since it needs no grid."""
     size = np.array(images.shape[:1:-1])
-    centre, linear = (size - 1) / 2, warps[:, :, :2]
-    maps = np.dstack([linear, centre - linear @ centre + warps[:, :, 2] * size / 2])
+    centre, linear, shift = (size - 1) / 2, warps.numpy()[:, :, :2], warps.numpy()[:, :, 2]
+    maps = np.dstack([linear, centre - linear @ centre + shift * size / 2])
     flags, warped = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, torch.empty(images.shape)
     for views, outputs, one in zip(images.numpy(), warped.numpy(), maps, strict=True):
         for view, output in zip(views, outputs, strict=True):
@@ -78,11 +85,12 @@ def _warp_by_opencv(images: Tensor, warps: np.ndarray) -> Tensor:
     return warped
 
 
-def _warp_by_torch(images: Tensor, warps: np.ndarray) -> Tensor:
+def _warp_by_torch(images: Tensor, warps: Tensor) -> Tensor:
     rows, columns = images.shape[2:]
     # grid_sample measures each axis in half sides, which would skew a rotation of an oblong image.
-    aspect = np.array([[1, rows / columns, 1], [columns / rows, 1, 1]])
-    maps = torch.from_numpy((warps * aspect).astype(np.float32)).to(images.device)
+    maps = warps.clone()
+    maps[:, 0, 1] *= rows / columns
+    maps[:, 1, 0] *= columns / rows
     x, y = ((2 * torch.arange(side, device=images.device) + 1) / side - 1 for side in (columns, rows))
     across = (maps[:, None, :, 0] * x[:, None] + maps[:, None, :, 2]).flatten(1)
     down = maps[:, :, 1].repeat(1, columns)
@@ -94,4 +102,5 @@ def preview(pictures: np.ndarray, settings: Augmentation, seed: int) -> np.ndarr
     """float32 (count, rows, columns), as a training batch might hold them."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        return augment(torch.from_numpy(pictures)[:, None], settings, np.random.default_rng(seed))[:, 0].numpy()
+        changes = torch.from_numpy(draw_changes(settings, len(pictures), np.random.default_rng(seed)))
+        return augment(torch.from_numpy(pictures)[:, None], settings, changes)[:, 0].numpy()

@@ -9,7 +9,6 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from mammolab.networks.catalogue import NetworkFunction
 from mammolab.networks.classifier import Classifier, blank_classifier
-from mammolab.settings.preprocessing import Preprocessing
 from mammolab.settings.recipe import Recipe
 from mammolab.settings.study import Compute
 from mammolab.training.checks import random_images
@@ -22,23 +21,13 @@ from mammolab.training.optimiser import Optimiser
 _ROWS_TIMED = 8
 
 
-def forward_operations(job: Job) -> int:
-    """For one row."""
-    own = job.recipe.preprocessing
-    bare = Recipe(
-        network=job.recipe.network, head=job.recipe.head, preprocessing=Preprocessing(size=own.size, views=own.views)
-    )
-    return _count(bare, job.class_count, job.function)
-
-
 @cache
-def _count(recipe: Recipe, classes: int, function: NetworkFunction | None) -> int:
-    # On the meta device a lesion CNN computes nothing, and uses the plain operators. Others may not work there.
-    is_lesion_cnn = not isinstance(recipe.network, str)
-    with torch.random.fork_rng(devices=[]), torch.device("meta" if is_lesion_cnn else "cpu"):
+def count_operations(recipe: Recipe, classes: int, function: NetworkFunction | None) -> int:
+    """Of one row's forward pass."""
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
         classifier, images = Classifier(recipe, classes, function).eval(), random_images(recipe, 1)
-    with torch.no_grad(), FlopCounterMode(display=False) as counter:
-        (classifier.body if is_lesion_cnn else classifier)(images)
+        with FlopCounterMode(display=False) as counter:
+            classifier(images)
     return counter.get_total_flops()
 
 

@@ -11,6 +11,9 @@ from mammolab.settings.errors import OutOfMemory, StudyError
 from mammolab.settings.study import Compute
 from mammolab.settings.training import Training
 
+MOST_BYTES_IN_MEMORY = 2 << 30
+_SHARE_OF_A_GPU = 0.2
+
 
 @contextmanager
 def computing_on(compute: Compute) -> Iterator[torch.device]:
@@ -34,6 +37,16 @@ def computing_on(compute: Compute) -> Iterator[torch.device]:
     finally:
         torch.set_num_threads(threads)
         cv2.setNumThreads(image_threads)
+
+
+def room_for_data(device: torch.device) -> float:
+    """The bytes that one set of rows may keep on the device. Jobs may share a GPU, so only what is free counts."""
+    return _SHARE_OF_A_GPU * torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else MOST_BYTES_IN_MEMORY
+
+
+def sent_to(device: torch.device, values: torch.Tensor) -> torch.Tensor:
+    """From pinned memory, the host need not wait for a GPU's queue."""
+    return values.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else values.to(device)
 
 
 def autocast(device: torch.device, settings: Training) -> torch.autocast:

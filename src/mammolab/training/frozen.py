@@ -9,7 +9,7 @@ from mammolab.networks.classifier import Classifier
 from mammolab.networks.shortened import Shortened
 from mammolab.settings.training import Augmentation
 from mammolab.training.augmentation import flips_if
-from mammolab.training.batches import MOST_BYTES_IN_MEMORY
+from mammolab.training.device import MOST_BYTES_IN_MEMORY
 from mammolab.training.job import Job
 
 

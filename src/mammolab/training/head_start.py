@@ -6,7 +6,7 @@ import torch
 from mammolab.networks.classifier import Classifier, loss_of
 from mammolab.networks.shortened import Shortened
 from mammolab.settings.training import Training
-from mammolab.training.batches import Batches
+from mammolab.training.batches import Batches, all_sent_to
 from mammolab.training.frozen import logits_from
 from mammolab.training.inference import inference
 from mammolab.training.job import Job
@@ -30,7 +30,8 @@ def start_head(job: Job, network: Classifier, device: torch.device) -> None:
     settings = Training(learning_rate=3e-3, weight_decay=0.1, warmup=0.1, balance=own.balance)
     features = StoredOutputs(Front(job, network, 1, device), job.training.samples, [()])
     batches = [rows for _ in range(own.head_epochs) for rows in draw_batches(job.training.classes, settings, random)]
-    optimiser, truth = Optimiser(network, settings), torch.tensor(job.training.classes, device=device)
-    for step, rows in enumerate(batches):
-        loss_of(logits_from(network, 1, features.take(rows)), truth[rows]).backward()
+    optimiser, classes = Optimiser(network, settings), np.array(job.training.classes)
+    truths = all_sent_to(device, [classes[rows] for rows in batches])
+    for step, (values, truth) in enumerate(zip(features.stream(batches), truths, strict=True)):
+        loss_of(logits_from(network, 1, values), truth).backward()
         optimiser.step(learning_rate(settings, step, len(batches)))

@@ -15,7 +15,7 @@ from mammolab.networks.own_function import OwnNetwork
 from mammolab.settings.recipe import Recipe
 
 # Raise it with any change to the weights that the same job gives, a changed default included.
-_TRAINING_VERSION = 3
+_TRAINING_VERSION = 4
 
 Sample = tuple[Cached, ...]
 """The views that a network sees at once."""

@@ -1,6 +1,7 @@
 """The training loop of every network."""
 
 import copy
+import io
 import math
 import pickle
 import time
@@ -12,17 +13,20 @@ import pandas as pd
 import safetensors.torch
 import torch
 from torch import Tensor
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from mammolab.files.atomic import replacing
+from mammolab.files.atomic import write_bytes
 from mammolab.files.digest import derived_seed, file_digest
 from mammolab.networks.classifier import Classifier, blank_classifier, loss_of
 from mammolab.networks.shortened import Shortened
 from mammolab.progress import say, track
 from mammolab.settings.errors import TrainingError
 from mammolab.settings.study import Compute
+from mammolab.settings.training import Augmentation
 from mammolab.stats.auc import auc
-from mammolab.training.augmentation import augment, flips_if
-from mammolab.training.batches import Batches
+from mammolab.training.augmentation import augment, draw_changes, flips_if
+from mammolab.training.batches import Batches, all_sent_to
+from mammolab.training.cuda_graphs import Replayed
 from mammolab.training.device import autocast, computing_on, describe_machine
 from mammolab.training.ensemble import Ensemble
 from mammolab.training.frozen import logits_from, stored_depth
@@ -39,7 +43,7 @@ SECONDS_BETWEEN_CHECKPOINTS = 30
 def train(job: Job, compute: Compute, title: str) -> None:
     """Take a job from wherever it was left to its outcome on disk."""
     with computing_on(compute) as device:
-        trainer = Trainer(job, device)
+        trainer = Trainer(job, device, cuda_graphs=compute.cuda_graphs)
         trainer.resume()
         if trainer.epochs_done:
             say(f"Resuming after epoch {trainer.epochs_done}: {title}.")
@@ -64,10 +68,10 @@ class _Record:
 
 
 class Trainer:
-    def __init__(self, job: Job, device: torch.device) -> None:
+    def __init__(self, job: Job, device: torch.device, *, cuda_graphs: bool = False) -> None:
         self.job, self.device, self.settings = job, device, job.recipe.training
         shape, parts = job.recipe.preprocessing.shape, (job.training, job.validation)
-        self.training, self.validation = (Batches(part.samples, shape, device) for part in parts)
+        self.training, self.validation = (Batches(part.samples, shape, device, hold=True) for part in parts)
         torch.manual_seed(job.seed)
         self.network = (blank_classifier if job.start else Classifier)(job.recipe, job.class_count, job.function)
         if job.start:
@@ -79,17 +83,15 @@ class Trainer:
         self.optimiser = Optimiser(self.network, self.settings)
         self._front: Front | None = None
         self._stored_flips = flips_if(job.recipe.augmentation.flips)
-        if depth := stored_depth(job, self.network, self.training.take(np.arange(2))):
+        if depth := stored_depth(job, self.network, next(self.training.in_order(2))):
             self._front = Front(job, self.network, depth, device)
             self.training = StoredOutputs(self._front, job.training.samples, self._stored_flips)
             self.validation = StoredOutputs(self._front, job.validation.samples, [()])
+        self._augmentation = Augmentation() if self._front else job.recipe.augmentation
+        replays = cuda_graphs and device.type == "cuda"
+        self._replayed = Replayed(self._gradients, self.network.parameters()) if replays else None
         self.record = _Record()
         self._checkpoint = job.folder / "checkpoint.pt"
-
-    def _augmented(self, rows: np.ndarray, random: np.random.Generator) -> Tensor:
-        if self._front is None:
-            return augment(self.training.take(rows), self.job.recipe.augmentation, random)
-        return self.training.take(rows + len(self.training) * random.integers(len(self._stored_flips), size=len(rows)))
 
     def _logits(self, network: Classifier, batch: Tensor) -> Tensor:
         with autocast(self.device, self.settings):
@@ -108,8 +110,9 @@ class Trainer:
         if epoch == 1 and isinstance(self.network.body, Shortened):
             start_head(self.job, self.network, self.device)
             self.kept.load_state_dict(self.network.state_dict())
-        loss = self.learn(epoch)
+        summed = self.learn(epoch)
         scores = score(partial(self._logits, self.kept.eval()), self.validation.in_order(self.settings.batch_size))
+        loss = summed.item() / len(self.training)
         if not (math.isfinite(loss) and np.isfinite(scores).all() and self._weights_are_finite()):
             raise TrainingError(
                 f"the loss turned NaN or infinite in epoch {epoch}. "
@@ -123,7 +126,7 @@ class Trainer:
             "validation_auc": auc(truth, scores),
             "seconds": time.monotonic() - started,
         }
-        if all(_merit(result) > _merit(earlier) for earlier in self.record.history):
+        if epoch == 1 or _merit(result) > _merit(self.record.history[self.record.best_epoch - 1]):
             self.record.best_epoch = epoch
             self.record.best_weights = {
                 name: tensor.to("cpu", copy=True, memory_format=torch.contiguous_format)
@@ -131,36 +134,41 @@ class Trainer:
             }
         self.record.history.append(result)
 
-    def learn(self, epoch: int) -> float:
+    def learn(self, epoch: int) -> Tensor:
+        """Gives the summed loss. All that is random is drawn and sent first, so no step waits for the device."""
         # Each epoch has its own seed, so a resumed job needs no saved random state.
         seed = derived_seed(self.job.seed, epoch)
         torch.manual_seed(seed)
-        random = np.random.default_rng(seed)
+        random, classes = np.random.default_rng(seed), np.array(self.job.training.classes)
         batches = draw_batches(self.job.training.classes, self.settings, random)
-        steps = self.settings.epochs * len(batches)
-        truth = torch.tensor(self.job.training.classes, device=self.device)
-        total = torch.zeros((), device=self.device)
-        self.network.train()
-        for step, rows in enumerate(batches, start=(epoch - 1) * len(batches)):
-            loss = loss_of(self._logits(self.network, self._augmented(rows, random)), truth[rows])
-            loss.backward()
+        truths = all_sent_to(self.device, [classes[rows] for rows in batches])
+        changes = all_sent_to(self.device, [draw_changes(self._augmentation, len(rows), random) for rows in batches])
+        if self._front:
+            flips = len(self._stored_flips)
+            batches = [rows + len(classes) * random.integers(flips, size=len(rows)) for rows in batches]
+        steps, total = self.settings.epochs * len(batches), torch.zeros((), device=self.device)
+        averaged = _changing(self.kept), _changing(self.network.train())
+        inputs = zip(self.training.stream(batches), changes, truths, strict=True)
+        for step, batch in enumerate(inputs, start=(epoch - 1) * len(batches)):
+            total.add_((self._replayed or self._gradients)(*batch), alpha=len(batch[0]))
             self.optimiser.step(learning_rate(self.settings, step, steps))
             if self.settings.averaging:
-                self._average(1 / max(1, min(step + 1, self.settings.averaging * steps)))
-            total += loss.detach() * len(rows)
-        return total.item() / len(self.training)
+                share = 1 / max(1, min(step + 1, self.settings.averaging * steps))
+                get_ema_multi_avg_fn(1 - share)(*averaged, None)
+        return total
 
-    def _average(self, share: float) -> None:
-        for kept, latest in zip(_changing(self.kept), _changing(self.network), strict=True):
-            kept.detach().lerp_(latest.detach(), share)
+    def _gradients(self, inputs: Tensor, changes: Tensor, truth: Tensor) -> Tensor:
+        loss = loss_of(self._logits(self.network, augment(inputs, self._augmentation, changes)), truth)
+        loss.backward()
+        return loss.detach()
 
     def _weights_are_finite(self) -> bool:
         return bool(torch.stack([one.detach().sum() for one in self.network.parameters()]).isfinite().all())
 
     def save_checkpoint(self) -> None:
         state = {part: getattr(self, part).state_dict() for part in ("network", "kept", "optimiser")}
-        with replacing(self._checkpoint) as scratch:
-            torch.save({**state, "record": vars(self.record)}, scratch)
+        torch.save({**state, "record": vars(self.record)}, content := io.BytesIO())
+        write_bytes(self._checkpoint, content.getbuffer())  # torch would hide a full disk behind an error of its own
 
     def resume(self) -> None:
         if not self._checkpoint.exists():
@@ -175,8 +183,7 @@ class Trainer:
             getattr(self, part).load_state_dict(saved)
 
     def finish(self) -> None:
-        with replacing(self.job.weights) as scratch:
-            safetensors.torch.save_file(self.record.best_weights, scratch)
+        write_bytes(self.job.weights, safetensors.torch.save(self.record.best_weights))
         self.kept.load_state_dict(self.record.best_weights)
         scores, machine = self._final_scores(), describe_machine(self.device, self.settings)
         history = pd.DataFrame(self.record.history)

@@ -1,5 +1,6 @@
 """A model's scores for some rows."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -38,12 +39,12 @@ def score_samples(
 ) -> np.ndarray:
     """(members, rows, classes). In float32 on every device, so that a model gives the same scores wherever it goes."""
     size = min(recipe.training.batch_size, 16)
-    starts = range(0, len(samples), size)
-    with computing_on(compute) as device, track("Scoring", len(starts), briefly=True) as advance:
+    count = math.ceil(len(samples) / size)
+    with computing_on(compute) as device, track("Scoring", count, briefly=True) as advance:
         ensemble = Ensemble.load(recipe, class_count, function, weights).to(device)
-        scores = []
-        for start in starts:
-            batch = Batches(samples[start : start + size], recipe.preprocessing.shape, device)
-            scores.append(score(ensemble, batch.in_order(size)))
+
+        def logits_of(images: Tensor) -> Tensor:
             advance("")
-    return np.concatenate(scores).swapaxes(0, 1)
+            return ensemble(images)
+
+        return score(logits_of, Batches(samples, recipe.preprocessing.shape, device).in_order(size)).swapaxes(0, 1)

@@ -1,7 +1,7 @@
 """A frozen front's outputs, computed once for all the epochs, folds and strategies of a study."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -9,13 +9,13 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from mammolab.files.atomic import replacing
+from mammolab.files.atomic import write_bytes
 from mammolab.files.digest import digest
 from mammolab.networks.classifier import Classifier
 from mammolab.progress import say, track
 from mammolab.training.augmentation import Axes
-from mammolab.training.batches import MOST_BYTES_IN_MEMORY, Batches
-from mammolab.training.device import describe_machine
+from mammolab.training.batches import Batches
+from mammolab.training.device import describe_machine, room_for_data
 from mammolab.training.frozen import front_output, front_state
 from mammolab.training.inference import inference
 from mammolab.training.job import Job, Sample, frozen_folder
@@ -50,8 +50,7 @@ class Front:
             output = front_output(self._network.eval(), self.depth, image).movedim(1, -1)[0].contiguous().cpu()
         self._network.train(was_training)
         if self.has_room():
-            with replacing(file) as scratch:
-                scratch.write_bytes(safetensors.torch.save({"output": output}))
+            write_bytes(file, safetensors.torch.save({"output": output}))
         return output
 
     def has_room(self) -> bool:
@@ -62,25 +61,28 @@ class StoredOutputs(Batches):
     """In place of pixels. With several `flips`, row r under flip f is row r + f × len(samples)."""
 
     def __init__(self, front: Front, samples: Sequence[Sample], flips: Sequence[Axes]) -> None:
-        self._front, self._samples = front, samples
+        self._front, self._samples, self._device = front, samples, front.device
         self._views = [(sample, axes) for axes in flips for sample in samples]
         first = self._output(0)
-        fits = first.nbytes * len(self._views) <= MOST_BYTES_IN_MEMORY
-        self._outputs = first.new_empty((len(self._views), *first.shape), device=front.device) if fits else None
+        fits = first.nbytes * len(self._views) <= room_for_data(front.device)
+        self._held = first.new_empty((len(self._views), *first.shape), device=front.device) if fits else None
         with track("Running the frozen layers", len(self._views), briefly=True) as advance:
             # In any order, so that jobs that run side by side share the work.
             for row in np.random.default_rng().permutation(len(self._views)):
                 output = self._output(row)
-                if self._outputs is not None:
-                    self._outputs[row] = output
+                if self._held is not None:
+                    self._held[row] = output
                 elif not front.has_room():
                     say("The disk is too full for all the frozen layers' outputs, so the rest are computed each epoch.")
                     break
                 advance("")
 
-    def take(self, rows: np.ndarray) -> Tensor:
-        taken = torch.stack([self._output(row) for row in rows]) if self._outputs is None else self._outputs[rows]
-        return taken.to(self._front.device).movedim(-1, 1)
+    def _read_all(self, batches: Sequence[np.ndarray]) -> Iterator[Tensor]:
+        """In this thread, since an output that is not on disk needs the network."""
+        return (torch.stack([self._output(row) for row in rows]) for rows in batches)
+
+    def _unpacked(self, batch: Tensor) -> Tensor:
+        return batch.movedim(-1, 1)
 
     def _output(self, row: int) -> Tensor:
         return self._front.output(*self._views[row])

@@ -1,7 +1,9 @@
 from types import SimpleNamespace
 
+from torch import nn
+
 from mammolab.settings.recipe import Recipe
-from mammolab.training.cost import forward_operations
+from mammolab.study.budget import forward_operations
 
 
 def test_model_1s_operations_are_those_counted_by_hand():
@@ -11,7 +13,9 @@ def test_model_1s_operations_are_those_counted_by_hand():
     assert forward_operations(job) == 2 * products
 
 
-def test_they_do_not_depend_on_how_a_cpu_arranges_the_work():
-    network = {"kernels": [4, 4], "kernel_sizes": [5, 5], "pools": [2, 2], "dense": [5]}
-    job = SimpleNamespace(recipe=Recipe(network=network, preprocessing={"size": 16}), class_count=2, function=None)
-    assert forward_operations(job) == 2 * (12**2 * 25 * 4 + 2**2 * 25 * 16 + 4 * 5 + 5)
+def test_any_other_networks_are_counted_by_running_it():
+    def network(outputs):
+        return nn.Sequential(nn.Conv2d(3, 4, 5), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4, outputs))
+
+    job = SimpleNamespace(recipe=Recipe(network="a:b", preprocessing={"size": 16}), class_count=3, function=network)
+    assert forward_operations(job) == 2 * (12**2 * 25 * 3 * 4 + 4 * 3)

@@ -2,16 +2,10 @@
 
 The script is what a researcher would write: float32, a DataLoader that decodes in every epoch, and each
 stage trained once. mammolab's time is the whole command from an empty cache, report included.
-
-    python benchmarks/pretraining_speed.py [--tasks 1] [--runs 1] [--epochs 4]
 """
 
-import argparse
 import copy
-import os
-import subprocess
 import sys
-import tempfile
 import time
 import tomllib
 from pathlib import Path
@@ -21,16 +15,16 @@ import numpy as np
 import timm
 import tomli_w
 import torch
+from bench import beside
 from sklearn.metrics import roc_auc_score
 from torch.utils.data import DataLoader
-from training_step import with_fixed_statistics
 
 from mammolab.cohort.labels import classes_of
 from mammolab.cohort.views import pair_views
 from mammolab.settings.study_file import read_study
 from mammolab.study.planner import plan_study
 
-STUDY = Path(__file__).with_name("pretraining-cpu.toml")
+STUDY = Path(__file__).parents[1] / "pretraining-cpu.toml"
 
 
 class Films(torch.utils.data.Dataset):
@@ -83,7 +77,7 @@ def fit(material, parts, task, recipe, start):
 
     best = -1
     for _ in range(recipe.training.epochs):
-        with_fixed_statistics(network)
+        network.eval()  # which fixes the batch statistics; these networks have no dropout
         for images, classes in training:
             torch.nn.functional.cross_entropy(network((images - mean) / 0.226), classes).backward()
             optimiser.step()
@@ -106,30 +100,19 @@ def plain(plan):
         fit(plan.target, list(one.rows.values()), plan.study.tasks[one.task], one.job.recipe, stages[one.job.start.key])
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in (("tasks", 1), ("runs", 1), ("epochs", 4)):
-        parser.add_argument(f"--{name}", type=int, default=default)
-    options = parser.parse_args()
-    document = tomllib.loads(STUDY.read_text())
-    document["data"] = {name: str((STUDY.parent / path).resolve()) for name, path in document["data"].items()}
-    document["tasks"] = dict(list(document["tasks"].items())[: options.tasks])
-    document["split"]["runs"], document["training"]["epochs"] = options.runs, options.epochs
-    with tempfile.TemporaryDirectory() as scratch:
-        study, os.environ["MAMMOLAB_CACHE"] = Path(scratch, "study.toml"), f"{scratch}/cache"
-        study.write_text(tomli_w.dumps(document))
-        start = time.perf_counter()
-        subprocess.run(
-            [sys.executable, "-m", "mammolab", "run", study, "--out", f"{scratch}/run"], check=True, capture_output=True
-        )
-        ours = time.perf_counter() - start
-        plan = plan_study(read_study(study, data={}, settings={}), Path(scratch, "run/jobs"))
-        start = time.perf_counter()
-        plain(plan)
-        theirs = time.perf_counter() - start
-    jobs = len({part.job.key for part in plan.parts})
-    print(f"{jobs} jobs: mammolab {ours:.0f} s, plain PyTorch {theirs:.0f} s ({theirs / ours:.1f}x)")
+def rows(bench):
+    document, study = tomllib.loads(STUDY.read_text()), bench.work / "study.toml"
+    document["data"] = {name: str(bench.data / path.split("/data/")[1]) for name, path in document["data"].items()}
+    document["tasks"] = dict(list(document["tasks"].items())[:1])
+    document["split"]["runs"], document["training"]["epochs"] = 1, 2
+    study.write_text(tomli_w.dumps(document))
+    ours = bench.mammolab("run", study, "--out", bench.work / "run").seconds
+    theirs = bench.script("pretraining.py", study)
+    yield {"Jobs": theirs.result[0], "mammolab": f"{ours:.1f} s", "Plain PyTorch": beside(theirs.result[1], ours)}
 
 
 if __name__ == "__main__":
-    main()
+    plan = plan_study(read_study(Path(sys.argv[1]), data={}, settings={}), Path("unused"))
+    start = time.perf_counter()
+    plain(plan)
+    print([len({part.job.key for part in plan.parts}), time.perf_counter() - start])
