@@ -1,6 +1,7 @@
 """What several test files need."""
 
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -17,6 +18,10 @@ from mammolab.workflows.phantoms import draw_phantom
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the real mammograms are absent")
+needs_namespaces = pytest.mark.skipif(
+    not shutil.which("unshare") or subprocess.run(["unshare", "-rmn", "true"]).returncode > 0,
+    reason="this system gives no process its own mounts and network",
+)
 
 STUDY = """
 [data]
@@ -73,6 +78,8 @@ def command(*arguments, **options):
 
 def start_command(*arguments, **options):
     line = [sys.executable, "-m", "mammolab", *map(str, arguments)]
+    # A shell's background jobs ignore Ctrl-C, and pass that on.
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)
     return subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
 
 

@@ -30,7 +30,8 @@ def read(tmp_path):
         ({"tasks.a/b.classes": ["x", "y"]}, "will name a folder"),
         ({"data": {}}, "--data target="),
         ({"data.targt": "x.csv"}, "nothing uses this cohort"),
-        ({"format": 2}, "upgrade"),
+        ({"format": 2, "later": 1}, "upgrade"),
+        ({"tasks.Aux.classes": ["x", "y"]}, "Windows does not allow"),
     ],
 )
 def test_mistakes_are_named(read, settings, message):

@@ -55,10 +55,9 @@ def test_a_resumed_job_gives_the_same_bits(make_job, monkeypatch, optimiser, dev
             raise KeyboardInterrupt
         return loss
 
-    monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     monkeypatch.setattr(loop.Trainer, "learn", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        loop.train(broken, Compute(device=device), "")
+        loop.train(broken, Compute(device=device, checkpoint_seconds=0), "")
     assert broken.outcome() is None
     loop.train(broken, Compute(device=device), "")
     assert epochs == [1, 2, 3, 4, 4, 5, 6]

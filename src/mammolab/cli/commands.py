@@ -86,7 +86,8 @@ def prepare(
     """Write what the network will see: PNGs, masks and a review page."""
     sides = size.lower().replace("×", "x").split("x") if size else []
     settings = _settings(changes) | ({"size": sides if len(sides) > 1 else sides[0]} if sides else {})
-    typer.echo(mammolab.prepare(cohort, out=out, settings=settings, overwrite=overwrite).summary)
+    with _resumable():
+        typer.echo(mammolab.prepare(cohort, out=out, settings=settings, overwrite=overwrite).summary)
 
 
 @app.command()
@@ -162,8 +163,9 @@ def predict(
     overwrite: Overwrite = False,
 ) -> None:
     """Score images with a saved model."""
-    predictions = mammolab.predict(model, source, out=out, explain=explain, network=network, overwrite=overwrite)
-    typer.echo(f"Wrote {len(predictions):,} rows to {out}")
+    with _resumable():
+        rows = mammolab.predict(model, source, out=out, explain=explain, network=network, overwrite=overwrite)
+    typer.echo(f"Wrote {len(rows):,} rows to {out}")
 
 
 @app.command()
@@ -202,5 +204,5 @@ def _resumable() -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        typer.echo("Stopped. Run the same command to go on from the last checkpoint.", err=True)
+        typer.echo("Stopped. Run the same command to go on from here.", err=True)
         raise

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mammolab.cohort.vocabulary import patient_keys
-from mammolab.imaging.fingerprint import matching_pairs
+from mammolab.imaging.cache import pairs_that_match
 from mammolab.settings.errors import TableError, some
 
 
@@ -20,8 +20,7 @@ def link_patients(cohorts: Mapping[str, tuple[pd.DataFrame, pd.Series]]) -> dict
         keys[name] = keys[name].mask(keys[name].str.startswith("/"), f"{name}:" + keys[name])
     groups = _Groups([key for of_cohort in keys.values() for key in sorted(set(of_cohort))])
     owners = np.concatenate([keys[name][entries.index] for name, (_, entries) in cohorts.items()])
-    prints = np.stack([entry.fingerprint() for _, entries in cohorts.values() for entry in entries])
-    for first, second in matching_pairs(prints):
+    for first, second in pairs_that_match([entry for _, entries in cohorts.values() for entry in entries]):
         groups.join(owners[first], owners[second])
     for names in combinations(keys, 2):
         _settle_namesakes(groups, {name: keys[name] for name in names})

@@ -71,7 +71,7 @@ def read_cohort(source: Path | pd.DataFrame) -> Cohort:
 
 def picture_names(rows: pd.DataFrame) -> pd.Series:
     """For each row, a file name that shows its source, is its own, and is allowed everywhere."""
-    stems = rows["path"].map(lambda path: re.sub(r"[^\w.-]", "_", Path(path).stem)[:80])
+    stems = rows["path"].map(lambda path: re.sub(r"[^\w-]", "_", Path(path).stem)[:80])
     return stems + rows["id"].map(lambda one: f"-{digest(one)[:8]}.png")
 
 

@@ -35,7 +35,9 @@ def spelled(table: Table, column: str, spellings: dict[str, str]) -> pd.Series:
 
 def comparable_ids(ids: pd.Series) -> pd.Series:
     """Ids without what spreadsheets and typists change: letter case, leading zeros and a trailing ".0"."""
-    return ids.str.lower().str.replace(r"^0*(\d+?)(\.0+)?$", r"\1", regex=True)
+    distinct = ids.drop_duplicates()
+    plain = distinct.str.lower().str.replace(r"^0*(\d+?)(\.0+)?$", r"\1", regex=True)
+    return ids.map(plain.set_axis(distinct)).astype(plain.dtype)
 
 
 def most_severe_first(rows: pd.DataFrame) -> pd.DataFrame:

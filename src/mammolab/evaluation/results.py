@@ -41,15 +41,17 @@ class Results:
         return self.folder / "report.html"
 
     def stamped_leaky(self) -> Self:
-        return replace(self, **{name: table.assign(leaky=True) for name, table in self._tables() if len(table.columns)})
+        return replace(
+            self, **{name: table.assign(leaky=True) for name, table in self.tables().items() if len(table.columns)}
+        )
 
     def write_tables(self, *, replacing: Collection[str] | None = None) -> None:
         """Of the tables in `replacing`, by default all, one that no longer applies is removed, as it would mislead."""
-        for name, table in self._tables():
+        for name, table in self.tables().items():
             if len(table.columns):
                 write_table(self.folder / f"{name}.csv", table)
             elif replacing is None or name in replacing:
                 (self.folder / f"{name}.csv").unlink(missing_ok=True)
 
-    def _tables(self) -> list[tuple[str, pd.DataFrame]]:
-        return [(name, value) for name, value in vars(self).items() if isinstance(value, pd.DataFrame)]
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, pd.DataFrame)}

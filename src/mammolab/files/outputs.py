@@ -1,33 +1,13 @@
-"""Making sure that a command's output destroys nothing."""
+"""The tables that commands write."""
 
-import json
 import os
 from pathlib import Path
 
 import pandas as pd
 
 from mammolab.files.atomic import write_text
+from mammolab.files.formulas import defused
 from mammolab.settings.errors import OutputError
-
-FOLDER_FORMAT = 1
-_MARKER = "mammolab.json"
-
-
-def claim_folder(folder: Path, owner: str, *, overwrite: bool, option: str = "--out") -> None:
-    """Accept a folder that is new, empty, or was made by the same `owner`, such as 'the study "x"'."""
-    marker = folder / _MARKER
-    if marker.is_file():
-        claim = json.loads(marker.read_text(encoding="utf-8"))
-        if claim["format"] > FOLDER_FORMAT:
-            raise OutputError(f"{folder} was written by a newer mammolab; upgrade, or choose another {option}.")
-        content = None if claim["owner"] == owner else f"the results of {claim['owner']}"
-    else:
-        content = "other files" if folder.is_dir() and any(folder.iterdir()) else None
-    if folder.is_file():
-        raise OutputError(f"{folder} is a file, but {option} needs a folder.")
-    if content and not overwrite:
-        raise OutputError(f"{folder} holds {content}. Choose another {option}, or pass --overwrite.")
-    write_text(marker, json.dumps({"format": FOLDER_FORMAT, "owner": owner}))
 
 
 def portable_path(path: str | Path, folder: Path) -> str:
@@ -37,7 +17,30 @@ def portable_path(path: str | Path, folder: Path) -> str:
 
 
 def write_table(path: Path, table: pd.DataFrame, *, overwrite: bool = True) -> None:
-    text = table.to_csv(index=False, lineterminator="\n")
-    if not overwrite and path.is_file() and path.stat().st_size and path.read_bytes() != text.encode():
-        raise OutputError(f"{path} exists, with other content. Choose another --out, or pass --overwrite.")
+    words = table.select_dtypes(exclude=["number", "bool"])
+    changes = {
+        name: {cell: defused(cell) for cell in words[name].unique() if defused(cell) is not cell} for name in words
+    }
+    safe = table.replace({name: cells for name, cells in changes.items() if cells}).rename(columns=defused)
+    text = safe.to_csv(index=False, lineterminator="\n")
+    if not overwrite and _has_content(path) and path.read_bytes() != text.encode():
+        raise _in_the_way(path)
     write_text(path, text)
+
+
+def refuse_other_file(path: Path, *, columns: str, overwrite: bool) -> None:
+    """Before any long work: what is at `path` must be a table of ours, with these `columns` in its header."""
+    if path.is_dir():
+        raise OutputError(f"{path} is a folder, but --out needs a file.")
+    if not overwrite and _has_content(path):
+        with path.open("rb") as file:
+            if columns.encode() not in file.readline():
+                raise _in_the_way(path)
+
+
+def _has_content(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
+
+
+def _in_the_way(path: Path) -> OutputError:
+    return OutputError(f"{path} exists, with other content. Choose another --out, or pass --overwrite.")

@@ -4,6 +4,8 @@ import csv
 import gzip
 import io
 import re
+import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
@@ -13,6 +15,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from mammolab.files.formulas import restored
 from mammolab.progress import say
 from mammolab.settings.errors import TableError, did_you_mean, some
 
@@ -20,6 +23,7 @@ _SPREADSHEETS = {".xlsx", ".xlsm", ".xls", ".ods"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".gz", *_SPREADSHEETS}
 _SEPARATORS = ",;\t|"
 _ROWS_SEARCHED_FOR_HEADER = 30
+MOST_BYTES, MOST_ROWS, MOST_CELLS = 10**9, 5_000_000, 100_000_000
 _SUMMARY_WORD = re.compile(r"(grand )?(totals?|sum|count|mean|average)([: ].*)?", re.IGNORECASE)
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 
@@ -97,6 +101,7 @@ def read_table(path: Path, *, expected: Collection[str]) -> Table:
         text = _text(path)
         top = text[:100_000]
         rows = _split(text, max(_SEPARATORS, key=lambda mark: best_likeness(_split(top, mark, path))), path)
+        rows = [list(map(restored, row)) for row in rows] if "'" in text else rows
     if not any(map(any, rows)):
         raise TableError(f"{path.name} is empty.")
     header = max(range(min(len(rows), _ROWS_SEARCHED_FOR_HEADER)), key=lambda at: likeness(rows[at]))
@@ -113,12 +118,24 @@ def squashed(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.lower())
 
 
+def _check_limit(name: str, size: int, most: int, unit: str) -> None:
+    if size > most:
+        raise TableError(f"{name} is too large: the limit for a table is {most:,} {unit}. Is it the right file?")
+
+
 def _text(path: Path) -> str:
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-            return file.read()
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            file.seek(MOST_BYTES)  # which holds nothing in memory, even where it must unpack
+            _check_limit(path.name, MOST_BYTES + len(file.read(1)), MOST_BYTES, "bytes")
+            file.seek(0)
+            text = io.TextIOWrapper(file, "utf-8-sig").read()
     except UnicodeDecodeError:
         raise TableError(f'{path.name} is not UTF-8 text. Save it as "CSV UTF-8" or as .xlsx.') from None
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise TableError(f"{path.name} cannot be unpacked; it may be cut short.") from None
+    _check_limit(path.name, text.count("\n"), MOST_ROWS, "rows")
+    return text
 
 
 def _split(text: str, separator: str, path: Path) -> list[list[str]]:
@@ -134,6 +151,9 @@ def _sheets(path: Path) -> dict[str, list[list[str]]]:
     def text(cell: object) -> str:
         return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            _check_limit(path.name, sum(part.file_size for part in archive.infolist()), MOST_BYTES, "bytes, unpacked")
     try:
         book = python_calamine.CalamineWorkbook.from_path(str(path))
         sheets = [
@@ -152,6 +172,7 @@ def _tidied(name: str, rows: list[list[str]], header: int) -> Table:
     columns = [" ".join(cell.lower().split()) for cell in rows[header]]
     if twice := [column for column, count in Counter(columns).items() if column and count > 1]:
         raise TableError(f'{name}, row {header + 1}: two columns are named "{twice[0]}"; rename one.')
+    _check_limit(name, len(rows) * len(columns), MOST_CELLS, "cells")
     body = {}
     for number, row in enumerate(rows[header + 1 :], start=header + 2):
         cells = [cell.strip() for cell in row]

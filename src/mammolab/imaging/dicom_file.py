@@ -8,11 +8,13 @@ from pydicom import Dataset
 from pydicom.multival import MultiValue
 
 _FOR_PROCESSING = "1.2.840.10008.5.1.4.1.1.1.2.1"
+_READ_LATER = "64 MB"
+"""Larger pixel data wait until the header has been checked."""
 
 
 def read_dataset(path: Path, *, tags: list[str] | None = None) -> Dataset:
     """With `tags`, only those are read, and no pixels."""
-    dataset = pydicom.dcmread(path, force=True, stop_before_pixels=bool(tags), specific_tags=tags)  # type: ignore[arg-type]
+    dataset = pydicom.dcmread(path, _READ_LATER, force=True, stop_before_pixels=bool(tags), specific_tags=tags)  # type: ignore[arg-type]
     if "TransferSyntaxUID" not in dataset.file_meta:  # an old file without a preamble
         implicit = dataset.original_encoding[0]
         uids = pydicom.uid.ImplicitVRLittleEndian, pydicom.uid.ExplicitVRLittleEndian

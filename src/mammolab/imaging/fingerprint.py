@@ -7,7 +7,7 @@ SHAPE = (64, 40)
 LEAST_LIKENESS = 0.4
 _LEAST_CELLS = 150
 """With fewer, two images could correlate by chance."""
-_BLOCK = 2048
+_BLOCK, _HELD = 1024, 16 * 1024
 _CURVATURE = np.array([-1.0, 2.0, -1.0])
 
 
@@ -32,16 +32,26 @@ def matching_pairs(
     fingerprints: np.ndarray, others: np.ndarray | None = None, *, least: float = LEAST_LIKENESS
 ) -> list[tuple[int, int]]:
     """The pairs (i, j) that correlate by `least` or more under some flip: j among `others`, or else after i."""
-    pairs, partners = [], fingerprints if others is None else others
-    for top in range(0, len(fingerprints), _BLOCK):
-        ours = _symmetric_parts(fingerprints[top : top + _BLOCK])
-        for left in range(top if others is None else 0, len(partners), _BLOCK):
+    pairs, partners = list[tuple[int, int]](), fingerprints if others is None else others
+    for first in range(0, len(fingerprints), _HELD):
+        tops = range(first, min(first + _HELD, len(fingerprints)), _BLOCK)
+        held = {top: _symmetric_parts(fingerprints[top : top + _BLOCK]) for top in tops}
+        for left in range(first if others is None else 0, len(partners), _BLOCK):
             theirs = _symmetric_parts(partners[left : left + _BLOCK])
-            both, down, across, neither = (one @ other.T for one, other in zip(ours, theirs, strict=True))
-            likeness = np.maximum(both + down + np.abs(across + neither), both - down + np.abs(across - neither))
-            rows, columns = np.nonzero(likeness >= least)
-            pairs += list(zip((rows + top).tolist(), (columns + left).tolist(), strict=True))
+            for top in (top for top in tops if others is not None or top <= left):
+                rows, columns = divmod(np.flatnonzero(_likeness(held[top], theirs) >= least), len(theirs[0]))
+                pairs += zip((rows + top).tolist(), (columns + left).tolist(), strict=True)
     return [(i, j) for i, j in pairs if others is not None or i < j]
+
+
+def _likeness(ours: list[np.ndarray], theirs: list[np.ndarray]) -> np.ndarray:
+    """Under the best of the four flips. In place, since these passes would otherwise cost as much as the products."""
+    both, down, across, neither = (one @ other.T for one, other in zip(ours, theirs, strict=True))
+    upright = across + neither
+    upside_down = np.subtract(across, neither, out=across)
+    np.add(np.abs(upright, out=upright), down, out=upright)
+    np.subtract(np.abs(upside_down, out=upside_down), down, out=upside_down)
+    return np.add(np.maximum(upright, upside_down, out=upright), both, out=both)
 
 
 def _symmetric_parts(fingerprints: np.ndarray) -> list[np.ndarray]:

@@ -19,7 +19,7 @@ from mammolab.settings.study_file import explain
 from mammolab.settings.task import Task
 
 MODEL_FORMAT = 1
-DESCRIPTION = "model.json"
+DESCRIPTION, _CARD = "model.json", "card.md"
 
 Level = Literal["lesion", "image", "breast"]
 
@@ -29,6 +29,7 @@ class Description(Record):
     purpose: str = "For research, not for diagnosis."
     mammolab: str
     strategy: str
+    task_name: str
     run: int
     lineage: tuple[str, ...]
     licence: str
@@ -44,7 +45,7 @@ class Description(Record):
     likeness: Likeness
     weights_digests: tuple[str, ...]
     seen_digest: str
-    """Of the run folder's seen.csv, to know that file again."""
+    """Of the run folder's record of who was seen, to know it again."""
 
     @model_validator(mode="after")
     def _members_match(self) -> Self:
@@ -75,8 +76,14 @@ def save_model(folder: Path, description: Description, weights: list[Path], card
                 shutil.copyfile(source, scratch)
     for stale in set(folder.glob("weights-[0-9]*.safetensors")) - set(files):
         stale.unlink()
-    write_text(folder / "card.md", card)
+    write_text(folder / _CARD, card)
     write_text(folder / DESCRIPTION, description.model_dump_json(indent=2))
+
+
+def remove_model(folder: Path) -> None:
+    """Only its own files."""
+    for file in (folder / DESCRIPTION, folder / _CARD, *folder.glob("weights*.safetensors")):
+        file.unlink(missing_ok=True)
 
 
 def _is_whole(file: Path, digest: str) -> bool:

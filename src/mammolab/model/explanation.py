@@ -5,6 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from mammolab.files.atomic import write_bytes
 from mammolab.imaging.cache import Cached
 from mammolab.imaging.grey import as_float
 from mammolab.imaging.overlay import placed, tinted
@@ -40,7 +41,7 @@ def write_explanation(
     halvings = max(0, (max(original.shape) // _LONGEST_SIDE).bit_length() - 1)
     image = as_float(resize(original.pixels(halvings), fitted(original.shape, _LONGEST_SIDE)))
     picture = tinted(image, placed(heat, window.scaled(*np.divide(image.shape, original.shape)), image.shape))
-    file.write_bytes(cv2.imencode(".png", np.rint(255 * picture[..., ::-1]).astype(np.uint8))[1].data)
+    write_bytes(file, cv2.imencode(".png", np.rint(255 * picture[..., ::-1]).astype(np.uint8))[1].data)
     if not heat.any():
         return np.nan, np.nan
     down, across = (np.array(np.unravel_index(heat.argmax(), heat.shape)) + 0.5) / heat.shape

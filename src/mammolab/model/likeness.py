@@ -1,6 +1,7 @@
 """Whether an input is like those that a model was trained on. It catches gross mistakes, not subtle shifts."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from random import Random
 from typing import Self
 
@@ -54,6 +55,7 @@ def _is_whole(entry: Cached, traits: dict[str, float]) -> bool:
     return traits["air"] > _LEAST_AIR_AROUND_A_BREAST and entry.whole().shows_a_whole_breast()
 
 
+@lru_cache(maxsize=1 << 16)  # a study's models share their rows
 def _traits(entry: Cached) -> dict[str, float]:
     image = as_float(resize(entry.pixels(), (_SIDE, _SIDE)))
     darkest, brightest = np.quantile(image, [0.01, 0.99])

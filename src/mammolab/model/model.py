@@ -12,7 +12,7 @@ import pandas as pd
 from mammolab.cohort.inputs import Inputs, cohort_of
 from mammolab.cohort.table import Cohort, picture_names
 from mammolab.cohort.views import UNPAIRED, pair_views, stacked
-from mammolab.files.outputs import claim_folder
+from mammolab.files.claims import Claim
 from mammolab.files.parallel import in_threads
 from mammolab.imaging.cache import Cached, prepare_all
 from mammolab.model.description import Description, level_of, read_description, weights_files
@@ -59,9 +59,10 @@ class Model:
         An input that cannot be read has no score, and its `problem` says why. `explain` is a folder for heat maps.
         """
         (cohort, problems), about = cohort_of(inputs), self.description
-        if explain is not None:
-            owner = f"explaining the model {about.weights_digests[0][:8]}"
-            claim_folder(Path(explain), owner, overwrite=overwrite, option="--explain")
+        owner = f"explaining the model {about.weights_digests[0][:8]}"
+        maps = None if explain is None else Claim(Path(explain), owner, overwrite=overwrite, option="--explain")
+        if maps:
+            maps.check()
         fit = cohort.only(problems == "")
         entries = pd.Series(prepare_all(fit.inputs(), about.recipe.preprocessing), fit.cells.index, dtype=object)
         failed = entries.map(lambda entry: not isinstance(entry, Cached)).astype(bool)
@@ -72,9 +73,10 @@ class Model:
         if len(samples):
             scores[problems.index.get_indexer(samples.index)] = self._score(list(samples))
         table = about.readout.finished(with_scores(cohort.cells, scores, about.task))
-        if explain is not None:
+        if maps:
             classes = pd.Series(scores.argmax(1), problems.index)[samples.index]
-            table = table.join(self._explain(Path(explain), cohort.cells, entries, samples, classes))
+            with maps.held():
+                table = table.join(self._explain(maps.folder, cohort.cells, entries, samples, classes))
         unlike = self._unlike(cohort.cells, entries)
         doubts = entries.map(lambda entry: entry.doubts).reindex(table.index, fill_value="")
         counts = {

@@ -10,7 +10,8 @@ from numba.core import cgutils
 from torch import Tensor
 from torch.nn import functional
 
-_FEATURES = (numba.config.CPU_FEATURES or binding.get_host_cpu_features().flatten()).split(",")  # type: ignore[attr-defined]
+_CHOSEN = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
+_FEATURES = (binding.get_host_cpu_features().flatten() if _CHOSEN is None else _CHOSEN).split(",")
 _LANES, _WINDOWS = (16, 10) if "+avx512f" in _FEATURES else (8, 4) if "+avx" in _FEATURES else (4, 10)
 """The floats in a vector, and the windows that are convolved at once: three vectors for each fill the registers."""
 _SAME_WIDTH_INTEGER = {torch.bfloat16: torch.int16, torch.float32: torch.int32}
@@ -197,7 +198,7 @@ def _convolve(
 
 @numba.njit(cache=True)
 def _drop_out(
-    maxima: np.ndarray, places: np.ndarray, seed: int, least: int, values: np.ndarray, passed: np.ndarray
+    maxima: np.ndarray, places: np.ndarray, seed: Any, least: Any, values: np.ndarray, passed: np.ndarray
 ) -> None:
     for i in range(len(values)):
         values[i], passed[i] = narrowed(maxima[i], values), places[i]

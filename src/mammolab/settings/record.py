@@ -28,6 +28,8 @@ class Record(BaseModel):
 def _check_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_+-]{0,63}", name):
         raise ValueError(f'"{name}" will name a folder, so use up to 64 letters, digits, "-", "_" and "+"')
+    if re.fullmatch(r"con|prn|aux|nul|com\d|lpt\d", name.lower()):
+        raise ValueError(f'"{name}" will name a folder, and Windows does not allow that name')
     return name
 
 

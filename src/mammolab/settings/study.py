@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
@@ -20,6 +20,7 @@ from mammolab.settings.task import Task
 from mammolab.settings.training import Augmentation, Device, Training
 
 STUDY_FORMAT = 1
+MOST_JOBS = 200_000
 TARGET = "target"
 
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -58,6 +59,7 @@ class Compute(Record):
     processes: int = Field(0, ge=0)
     jobs_per_gpu: int = Field(1, ge=1)
     cuda_graphs: bool = False
+    checkpoint_seconds: float = Field(30, ge=0)
     cluster: str = ""
 
     @field_validator("cluster")
@@ -88,12 +90,13 @@ class Study(Record):
     search: Search = Search()
     strategies: dict[Name, Strategy] = Field(min_length=1)
 
-    @field_validator("format")
+    @model_validator(mode="before")
     @classmethod
-    def _format_is_known(cls, version: int) -> int:
-        if version != STUDY_FORMAT:
-            raise ValueError(f"this mammolab reads study format {STUDY_FORMAT}, not {version}; upgrade it")
-        return version
+    def _format_is_known(cls, values: Any) -> Any:
+        """First, since a later format's keys would pass for mistakes."""
+        if isinstance(values, dict) and (version := values.get("format", 1)) != STUDY_FORMAT:
+            raise ValueError(f"this mammolab reads study format {STUDY_FORMAT}, not {version!r}; upgrade it")
+        return values
 
     @field_validator("tasks", "strategies")
     @classmethod
@@ -101,6 +104,16 @@ class Study(Record):
         if len({name.lower() for name in named}) < len(named):
             raise ValueError("two names differ only in letter case; rename one")
         return named
+
+    @model_validator(mode="after")
+    def _can_be_planned(self) -> Self:
+        trials = sum(self.search_of(next(iter(rules))).trials for rules in self.searches)
+        ordinary = sum(not own.select for own in self.strategies.values())
+        if (jobs := (trials + ordinary) * len(self.tasks) * self.split.runs * self.split.folds) > MOST_JOBS:
+            raise ValueError(
+                f"strategies and trials × tasks × runs × folds make {jobs:,} jobs, and the limit is {MOST_JOBS:,}"
+            )
+        return self
 
     @model_validator(mode="after")
     def _searches_are_sound(self) -> Self:

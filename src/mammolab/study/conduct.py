@@ -8,8 +8,10 @@ import pandas as pd
 
 from mammolab.evaluation.results import Results
 from mammolab.evaluation.score_set import score_sets, shared_level
+from mammolab.progress import say
 from mammolab.settings.errors import TrainingError
 from mammolab.stats.delong import mean_auc
+from mammolab.study.finished import Finished
 from mammolab.study.fitted import Fitted, has_test_scores, predictions_of, score_test_rows, settle
 from mammolab.study.outputs import write_outputs
 from mammolab.study.pictures import batch_gallery, case_galleries
@@ -22,7 +24,16 @@ from mammolab.training.job import frozen_folder
 
 
 def conduct(plan: Plan, workers: Workers, out: Path) -> Results:
-    study, runner = plan.study, Runner(workers)
+    finished = Finished(plan, out)
+    if results := finished.recall():
+        say("Nothing has changed since the study finished.")
+    else:
+        finished.remember(results := _carry_out(plan, Runner(workers), out))
+    return results
+
+
+def _carry_out(plan: Plan, runner: Runner, out: Path) -> Results:
+    study = plan.study
     searches = [Halving(contest) for contest in plan.contests]
     scored: list[tuple[Fitted, pd.DataFrame]] = []
     kept: list[Fitted] = []

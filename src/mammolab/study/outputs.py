@@ -36,6 +36,7 @@ def write_outputs(
     rules = {name: study.threshold_rule(name) for name in study.strategies} if tested else None
     baseline = next(iter(study.strategies))
     assessment = assess(predictions, study.evaluation, baseline=baseline, seed=study.seed, optimistic_rules=rules)
+    Results(out).report.unlink(missing_ok=True)  # it comes last, so it never stands beside tables that it is not of
     write_text(out / "study.toml", resolved_toml(study))
     save_models(plan, kept, assessment.metrics, out)
     results = replace(

@@ -5,6 +5,8 @@ from functools import cached_property
 
 import pandas as pd
 
+from mammolab.cohort.labels import NO_CLASS, classes_of
+from mammolab.evaluation.shortcuts import shortcut_cautions
 from mammolab.settings.search import Search
 from mammolab.settings.strategy import Rule, Strategy
 from mammolab.settings.study import TARGET, Study
@@ -110,6 +112,11 @@ class Plan:
     @property
     def parts(self) -> list[StageFit | Fit]:
         return [*self.stages, *self.fits]
+
+    @cached_property
+    def shortcuts(self) -> list[str]:
+        truths = {name: classes_of(self.target.rows, task) for name, task in self.study.tasks.items()}
+        return shortcut_cautions(self.target.rows, {name: truth[truth != NO_CLASS] for name, truth in truths.items()})
 
     def is_test(self, run: int) -> pd.Series:
         return next(iter(self.splits[run].values())) == "test"

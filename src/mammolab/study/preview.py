@@ -3,10 +3,8 @@
 from statistics import mean
 
 from mammolab.cohort.caveats import caveats
-from mammolab.cohort.labels import NO_CLASS, classes_of
 from mammolab.cohort.vocabulary import comparable_ids, patient_keys
 from mammolab.evaluation.results import Results
-from mammolab.evaluation.shortcuts import shortcut_cautions
 from mammolab.model.likeness import is_a_whole_mammogram
 from mammolab.study.budget import operations
 from mammolab.study.estimate import estimate, rung_sizes
@@ -52,7 +50,7 @@ def plan_cautions(plan: Plan) -> list[str]:
         for name, origin in plan.origins.items()
         if origin.is_unchecked
     ]
-    return said + shortcuts(plan) + plan.skipped
+    return said + plan.shortcuts + plan.skipped
 
 
 def _takes_mammograms_for_crops(plan: Plan) -> bool:
@@ -60,11 +58,6 @@ def _takes_mammograms_for_crops(plan: Plan) -> bool:
     if plan.target.cohort.has_boxes or not crops:
         return False
     return mean(map(is_a_whole_mammogram, crops[0].iloc[:: len(crops[0]) // _IMAGES_LOOKED_AT + 1])) > 0.5
-
-
-def shortcuts(plan: Plan) -> list[str]:
-    truths = {name: classes_of(plan.target.rows, task) for name, task in plan.study.tasks.items()}
-    return shortcut_cautions(plan.target.rows, {name: truth[truth != NO_CLASS] for name, truth in truths.items()})
 
 
 def small_classes(plan: Plan) -> list[str]:

@@ -1,6 +1,7 @@
 """A study's models, as folders that can be sent to others."""
 
-import shutil
+import json
+from contextlib import suppress
 from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
@@ -10,31 +11,29 @@ import pandas as pd
 from mammolab.cohort.caveats import caveats
 from mammolab.cohort.labels import classes_of
 from mammolab.model.card import model_card
-from mammolab.model.description import DESCRIPTION, Description, level_of, save_model
+from mammolab.model.description import DESCRIPTION, Description, level_of, remove_model, save_model
 from mammolab.model.likeness import Likeness
 from mammolab.model.seen import write_seen
 from mammolab.report.answer import SYNTHETIC
 from mammolab.report.lineage import lineage
 from mammolab.study.fitted import Fitted
-from mammolab.study.plan import Fit, Plan
-from mammolab.study.preview import shortcuts
+from mammolab.study.plan import Plan
 from mammolab.study.records import seen_by_run
 
 
 def save_models(plan: Plan, kept: list[Fitted], metrics: pd.DataFrame, out: Path) -> None:
     seen_digest, study = write_seen(out, seen_by_run(plan)), plan.study
-    folders = {_folder(out, one.fit): one for one in kept}
-    # Models of an earlier version of the study would pass for this one's. Their jobs stay on disk.
-    for stale in {file.parent for file in (out / "models").rglob(DESCRIPTION)} - set(folders):
-        shutil.rmtree(stale, ignore_errors=True)
+    folders = {_folder(out, one.fit.strategy, one.fit.task, one.fit.run): one for one in kept}
+    _remove_earlier_models(out, set(folders))
     cautions = [SYNTHETIC] * study.synthetic + caveats(plan.target.rows.assign(leaky=study.split.is_leaky))
-    cautions += shortcuts(plan)
+    cautions += plan.shortcuts
     by_model, likeness_of = metrics.groupby(["strategy", "task", "run"]), lru_cache(Likeness.of)
     for folder, one in folders.items():
         fit = one.fit
         description = Description(
             mammolab=version("mammolab"),
             strategy=fit.strategy,
+            task_name=fit.task,
             run=fit.run,
             lineage=lineage(study, fit.settings),
             licence=fit.origin.licence,
@@ -52,13 +51,23 @@ def save_models(plan: Plan, kept: list[Fitted], metrics: pd.DataFrame, out: Path
         own = by_model.get_group((fit.strategy, fit.task, str(fit.run)))
         card = model_card(description, _counts(plan, one), own, tested=study.evaluation.test, cautions=cautions)
         save_model(folder, description, [job.weights for job in one.jobs], card)
-    for empty in (folder for folder in (out / "models").glob("*/") if not any(folder.iterdir())):
-        empty.rmdir()
 
 
-def _folder(out: Path, fit: Fit) -> Path:
-    folder = out / "models" / fit.strategy / fit.task
-    return folder if fit.run == 1 else folder / f"run-{fit.run}"
+def _folder(out: Path, strategy: str, task: str, run: int) -> Path:
+    folder = out / "models" / strategy / task
+    return folder if run == 1 else folder / f"run-{run}"
+
+
+def _remove_earlier_models(out: Path, current: set[Path]) -> None:
+    """Those of an earlier version of the study would pass for this one's. A user's copy has another name, and stays."""
+    for folder in sorted({file.parent for file in (out / "models").rglob(DESCRIPTION)} - current, reverse=True):
+        with suppress(ValueError, KeyError, TypeError):
+            saved = json.loads((folder / DESCRIPTION).read_bytes())
+            if folder == _folder(out, saved["strategy"], saved["task_name"], saved["run"]):
+                remove_model(folder)
+                with suppress(OSError):  # each goes only if it is empty
+                    folder.rmdir()
+                    folder.parent.rmdir()
 
 
 def _counts(plan: Plan, fitted: Fitted) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 import torch
 from torch import Tensor, nn
@@ -20,8 +20,7 @@ class Ensemble(nn.Module):
 
     def __init__(self, members: Sequence[Classifier], recipe: Recipe, shared_depth: int = 0) -> None:
         super().__init__()
-        self.members = list(members)
-        self._registered = nn.ModuleList(members)
+        self.members = cast(list[Classifier], nn.ModuleList(members))
         self.flips = flips_if(recipe.head.average_flips)
         self.shared_depth = shared_depth
         self.eval()

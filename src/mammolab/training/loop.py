@@ -37,8 +37,6 @@ from mammolab.training.order import draw_batches
 from mammolab.training.scoring import score
 from mammolab.training.stored_outputs import Front, StoredOutputs
 
-SECONDS_BETWEEN_CHECKPOINTS = 30
-
 
 def train(job: Job, compute: Compute, title: str) -> None:
     """Take a job from wherever it was left to its outcome on disk."""
@@ -51,7 +49,7 @@ def train(job: Job, compute: Compute, title: str) -> None:
         with track(title, job.recipe.training.epochs, done=trainer.epochs_done) as advance:
             while not trainer.is_finished():
                 trainer.train_epoch()
-                if time.monotonic() - saved >= SECONDS_BETWEEN_CHECKPOINTS and not trainer.is_finished():
+                if time.monotonic() - saved >= compute.checkpoint_seconds and not trainer.is_finished():
                     trainer.save_checkpoint()
                     saved = time.monotonic()
                 advance(f"validation AUC {trainer.record.history[-1]['validation_auc']:.3f}")

@@ -11,11 +11,12 @@ from mammolab.cohort.sources import classes, hospital, reader_for
 from mammolab.cohort.sources.folder import Folder
 from mammolab.cohort.sources.found import Options
 from mammolab.cohort.summary import left_out, summarise
-from mammolab.files.outputs import portable_path, write_table
+from mammolab.files.outputs import portable_path, refuse_other_file, write_table
 from mammolab.settings.errors import OutputError, StudyError, TableError
 from mammolab.workflows.listing import Listing
 
 _FIRST_COLUMNS = ("path", "id", "source", "patient", "exam", "side", "view", "label", "split")
+_OF_AN_EXCLUSION = ["path", "patient", "reason", "detail"]
 
 
 def build_cohort(
@@ -44,6 +45,8 @@ def build_cohort(
     if file == table:
         raise OutputError(f"{out} is the table of outcomes; choose another --out.")
     beside = file.with_name(f"{file.stem}-exclusions.csv")
+    refuse_other_file(file, columns="path,", overwrite=overwrite)
+    refuse_other_file(beside, columns=",".join(_OF_AN_EXCLUSION), overwrite=overwrite)
     folder = Folder(root, table, ignored=(file, beside))
     reader = reader_for(folder, kind)
     if abnormality != "both" and reader.NAME != "CBIS-DDSM":
@@ -57,9 +60,9 @@ def build_cohort(
             "To join your own table, add --kind hospital."
         )
     found = reader.read(folder, Options(rows, abnormality, columns or {}, mapping or {}, spread_labels))
-    exclusions = exclusion_table(found.exclusions)[["path", "patient", "reason", "detail"]]
+    exclusions = exclusion_table(found.exclusions)[_OF_AN_EXCLUSION]
     if found.rows.empty:
-        write_table(beside, exclusions, overwrite=True)
+        write_table(beside, exclusions)
         causes = [f"Read as {reader.NAME}, {source} gives no image.", *found.notes, *left_out(exclusions)]
         raise TableError("\n".join([*causes, f"Each is listed in {beside}."]))
     cohort = _tidied(found.rows)

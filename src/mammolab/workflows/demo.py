@@ -8,7 +8,7 @@ from pydicom import Dataset, FileMetaDataset, uid
 
 from mammolab.evaluation.results import Results
 from mammolab.files.atomic import write_text
-from mammolab.files.outputs import claim_folder
+from mammolab.files.claims import Claim
 from mammolab.progress import say, track
 from mammolab.settings.study_file import read_study
 from mammolab.workflows.build_cohort import build_cohort
@@ -23,14 +23,14 @@ _STUDY = Path(__file__).with_suffix(".toml")
 def demo(out: str | Path = "mammolab-demo", *, overwrite: bool = False) -> Results:
     """Run a whole study on generated phantoms, offline. Its inputs stay in `out`/data, to learn from."""
     study, folder = read_study(_STUDY, data={}, settings={}), Path(out)
-    claim_folder(folder, f'the study "{study.name}"', overwrite=overwrite)
     data = folder / "data"
-    _write_phantoms(data / "dicom").to_excel(data / "outcomes.xlsx", index=False, engine="openpyxl")
-    cohort = data / "cohort.csv"
-    say(build_cohort(data / "dicom", labels=data / "outcomes.xlsx", rows="lesion", out=cohort, overwrite=True).summary)
-    say(prepare(cohort, settings=study.preprocessing.model_dump(), out=data / "prepared").summary)
-    write_text(data / "study.toml", _STUDY.read_text(encoding="utf-8"))
-    return run(data / "study.toml", out=folder)
+    file, cohort = data / "study.toml", data / "cohort.csv"
+    with Claim(folder, f'the study "{study.name}"', {"study file": file, "cohort": cohort}, overwrite).held():
+        _write_phantoms(data / "dicom").to_excel(table := data / "outcomes.xlsx", index=False, engine="openpyxl")
+        say(build_cohort(data / "dicom", labels=table, rows="lesion", out=cohort, overwrite=True).summary)
+        say(prepare(cohort, settings=study.preprocessing.model_dump(), out=data / "prepared").summary)
+        write_text(file, _STUDY.read_text(encoding="utf-8"))
+    return run(file, out=folder)
 
 
 def _write_phantoms(folder: Path) -> pd.DataFrame:

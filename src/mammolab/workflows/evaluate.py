@@ -14,7 +14,7 @@ from mammolab.evaluation.predictions import OF_THE_BREAST, Source, read_predicti
 from mammolab.evaluation.results import Results
 from mammolab.evaluation.shortcuts import shortcut_cautions
 from mammolab.evaluation.thresholds import decided, fit_thresholds
-from mammolab.files.outputs import claim_folder
+from mammolab.files.claims import Claim
 from mammolab.report.findings import Findings
 from mammolab.report.page import write_report
 from mammolab.settings.errors import StudyError, TableError
@@ -46,18 +46,22 @@ def evaluate(
         settings = Evaluation.model_validate({"subgroups": subgroups, "reader": reader})
     except ValidationError as error:
         raise StudyError(explain(error, "evaluate")) from None
-    read = read_predictions(_listed(predictions), settings)
+    sources = [one if isinstance(one, pd.DataFrame) else Path(one) for one in _listed(predictions)]
+    read = read_predictions(sources, settings)
+    claim = Claim(Path(out), "an evaluation", {f"table {n}": one for n, one in enumerate(sources, 1)}, overwrite)
+    claim.check()
     table = _with_decisions(read.table, threshold, _listed(validation))
     assessment = assess(table, settings, baseline=table["strategy"].iloc[0], seed=seed)
     results = Results(Path(out), exclusions=read.exclusions, **assessment.tables())  # type: ignore[arg-type]
     results = results.stamped_leaky() if is_leaky(table) else results
-    claim_folder(results.folder, "an evaluation", overwrite=overwrite)
-    results.write_tables(replacing=assessment.tables())
     notes = read.notes + [f"{len(read.exclusions):,} rows were left out."] * bool(len(read.exclusions))
     findings = Findings("Evaluation", assessment, read.exclusions, seed, _cautions(table), notes, is_leaky(table))
     first = assessment.sets[0]
     findings = replace(findings, splits=table[(table["strategy"] == first.strategy) & (table["task"] == first.task)])
-    return replace(results, answer=write_report(findings, results.report))
+    with claim.held():
+        results.report.unlink(missing_ok=True)
+        results.write_tables(replacing=assessment.tables())
+        return replace(results, answer=write_report(findings, results.report))
 
 
 def _cautions(table: pd.DataFrame) -> list[str]:

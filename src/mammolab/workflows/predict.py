@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from mammolab.cohort.inputs import Inputs
-from mammolab.files.outputs import write_table
+from mammolab.files.outputs import refuse_other_file, write_table
 from mammolab.model.model import load_model
 from mammolab.settings.errors import ImageError
 
@@ -24,6 +24,7 @@ def predict(
 
     `explain` is a folder for heat maps. A model of your own network needs `network`, as `load_model` does.
     """
+    refuse_other_file(Path(out), columns="unlike,problem", overwrite=overwrite)
     predictions = load_model(model, network=network).predict(inputs, explain=explain, overwrite=overwrite)
     if (predictions["problem"] != "").all():
         first = predictions.iloc[0]

@@ -12,9 +12,11 @@ from pydantic import ValidationError
 from mammolab.cohort.duplicates import link_patients
 from mammolab.cohort.exclusions import excluded, exclusion_table
 from mammolab.cohort.summary import left_out
-from mammolab.cohort.table import BOX, picture_names, read_cohort
+from mammolab.cohort.table import BOX, Cohort, picture_names, read_cohort
 from mammolab.cohort.vocabulary import patient_keys
-from mammolab.files.outputs import claim_folder, portable_path, write_table
+from mammolab.files.atomic import write_bytes
+from mammolab.files.claims import Claim
+from mammolab.files.outputs import portable_path, write_table
 from mammolab.files.parallel import in_threads
 from mammolab.imaging.cache import Cached, prepare_all
 from mammolab.imaging.grey import as_bytes
@@ -45,14 +47,19 @@ def prepare(
         wanted = Preprocessing.model_validate(keys if size is None else keys | {"size": size})
     except ValidationError as error:
         raise StudyError(explain(error, "preprocessing")) from None
-    table, folder = read_cohort(cohort if isinstance(cohort, pd.DataFrame) else Path(cohort)), Path(out).resolve()
-    preprocessing = wanted.settled(has_boxes=table.has_boxes)
+    source = cohort if isinstance(cohort, pd.DataFrame) else Path(cohort)
+    table, folder = read_cohort(source), Path(out).resolve()
     written = tuple(f"{folder / name}{os.sep}" for name in _FOLDERS.values())
     if table.cells["path"].str.startswith(written).any():
         raise OutputError(
             f"The cohort's own images lie in {out}, where prepare would replace them. Choose another --out."
         )
-    claim_folder(folder, "prepare", overwrite=overwrite)
+    with Claim(Path(out), "prepare", {"cohort": source}, overwrite).held():
+        return _prepare(table, wanted.settled(has_boxes=table.has_boxes), Path(out))
+
+
+def _prepare(table: Cohort, preprocessing: Preprocessing, out: Path) -> Listing:
+    folder = out.resolve()
     entries = pd.Series(prepare_all(table.inputs(), preprocessing), table.cells.index, dtype=object)
     failed = entries.map(lambda entry: not isinstance(entry, Cached))
     exclusions = exclusion_table([excluded(table.cells[failed], "unreadable", detail=entries[failed].map(str))])
@@ -86,13 +93,15 @@ def prepare(
         f"Doubtful masks: {(rows['doubts'] != '').sum():,}",
         f"Patients who share an image with another: {patients[shares].nunique():,}",
         *left_out(exclusions),
-        f"Review: {Path(out) / 'review.html'}",
+        f"Review: {out / 'review.html'}",
     ]
     return Listing(rows.drop(columns="thumbnail").reset_index(drop=True), exclusions, "\n".join(lines))
 
 
 def _clear(folder: Path) -> None:
-    """Remove the pictures of an earlier `prepare`, and nothing else."""
+    """Remove the pictures of an earlier `prepare` and the pages that list them, and nothing else."""
+    for page in ("prepared.csv", "review.html"):
+        (folder / page).unlink(missing_ok=True)
     for name in _FOLDERS.values():
         (folder / name).mkdir(exist_ok=True)
         for file in (folder / name).glob(f"*-{'[0-9a-f]' * 8}.png"):
@@ -109,5 +118,5 @@ def _write(entry: Cached, paths: list[str], settings: Preprocessing) -> bool:
     )
     for path, picture in zip(paths, pictures, strict=True):
         if path:
-            Path(path).write_bytes(cv2.imencode(".png", picture)[1].data)
+            write_bytes(Path(path), cv2.imencode(".png", picture)[1].data)
     return prepared.flipped

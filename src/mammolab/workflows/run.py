@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mammolab.progress import say
+from mammolab.settings.study import TARGET
 from mammolab.settings.study_file import read_study
 from mammolab.study.presets import find_study
 
@@ -30,7 +31,7 @@ def run(
     """
     checked = read_study(file := find_study(study), data=data or {}, settings=settings or {})
     # Loaded only now, so that a mistake in the study file is reported at once.
-    from mammolab.files.outputs import claim_folder
+    from mammolab.files.claims import Claim
     from mammolab.study.conduct import conduct
     from mammolab.study.outputs import planned_results
     from mammolab.study.planner import plan_study
@@ -38,6 +39,11 @@ def run(
     from mammolab.study.workers import workers_for
 
     folder = Path(out)
+    claim = Claim(
+        folder, f'the study "{checked.name}"', {"study file": file, "cohort": checked.data[TARGET]}, overwrite
+    )
+    if not dry_run:
+        claim.check()  # before the wait for the images
     with workers_for(checked, folder) as workers:
         plan = plan_study(checked, folder / "jobs", (file.resolve().parent, Path.cwd()), workers.prepare_on)
         for warning in (*plan_cautions(plan), *small_classes(plan)):
@@ -45,5 +51,5 @@ def run(
         if dry_run:
             planned = planned_results(plan, folder)
             return replace(planned, answer=describe(plan, planned, workers))
-        claim_folder(folder, f'the study "{checked.name}"', overwrite=overwrite)
-        return conduct(plan, workers, folder)
+        with claim.held():
+            return conduct(plan, workers, folder)

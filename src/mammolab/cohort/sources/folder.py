@@ -70,6 +70,8 @@ def list_files(root: Path) -> list[Path]:
         visited.add(real)
         subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__MACOSX")))
         files += [Path(folder, name) for name in sorted(names) if not name.startswith(".")]
+    for file in (file for file in files if re.search("[\ud800-\udfff]", str(file))):
+        raise TableError(f"The name {os.fsencode(file)!r} is not UTF-8, so no table can hold it; rename it.")
     return files
 
 
