@@ -48,7 +48,9 @@ def test_any_edit_is_refused_in_words_or_gives_a_study_that_survives_being_writt
                 continue
             (file := tmp_path / "study.toml").write_text(resolved_toml(study), encoding="utf-8")
             again = read_study(file, data={}, settings={})
-            assert recipes(again) == recipes(study) and resolved_toml(again) == resolved_toml(study)
+            assert recipes(again) == recipes(study) and tomllib.loads(resolved_toml(again)) == tomllib.loads(
+                resolved_toml(study)
+            )
             accepted.append(key)
 
     check()

@@ -13,7 +13,7 @@ from support import SEARCH, command, start_command, wait_until, write_study
 import mammolab
 from mammolab.settings.errors import ClusterError
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it uses /proc")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="it uses /proc")]
 
 STUDY = SEARCH.replace("processes = 1", "processes = 1\nthreads = 1") + (
     """
@@ -42,8 +42,6 @@ class Held(nn.Sequential):
 def network(outputs):
     return Held(nn.Conv2d(3, 4, 3), nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.Linear(4, outputs))
 """
-
-pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")

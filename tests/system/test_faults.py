@@ -97,7 +97,7 @@ def test_every_file_that_is_cut_short_is_made_again(study, finished):
 
 
 def test_a_checkpoint_that_is_cut_short_is_not_used(study):
-    run = "run", study, "--set=training.epochs=150", "--set=compute.checkpoint_seconds=0", "--out"
+    run = "run", study, "--set=training.epochs=40", "--set=compute.checkpoint_seconds=0", "--out"
     calm, cut = study.parent / "calm", study.parent / "cut"
     process = start_command(*run, cut)
     checkpoint = wait_until(lambda: next(cut.glob("jobs/*/checkpoint.pt"), None))

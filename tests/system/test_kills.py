@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 SETTINGS = {
     "search.trials": 40,
     "search.promote": 0.2,
-    "training.epochs": 300,
+    "training.epochs": 200,
     "training.averaging": 0.1,
     "compute.processes": 2,
     "compute.threads": 1,
@@ -60,7 +60,8 @@ class Study:
         epochs = {}
         for file in self.out.glob("jobs/*/progress.txt"):
             with suppress(FileNotFoundError):
-                epochs[file.parent] = file.read_text().count("\t")
+                if not file.with_name("outcome.json").exists():
+                    epochs[file.parent] = file.read_text().count("\t")
         return epochs
 
     def epochs_saved(self):

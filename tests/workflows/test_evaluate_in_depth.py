@@ -32,7 +32,7 @@ def test_subgroups_are_scored_apart_and_rare_values_are_not_named(table, tmp_pat
     assert groups["sensitivity"]["age", "50–59"] == own.query("truth == 1")["decision"].mean()
     assert list(groups.loc["name"].index) == ["other"] and "SECRET" not in results.report.read_text(encoding="utf-8")
     assert set(mammolab.evaluate(table, out=tmp_path).subgroups["column"]) == {"age"}
-    mammolab.evaluate(table.drop(columns="age"), out=tmp_path)
+    mammolab.evaluate(table.drop(columns="age"), out=tmp_path, overwrite=True)
     assert not (tmp_path / "subgroups.csv").exists()
 
 

@@ -41,7 +41,7 @@ def test_pngs_masks_and_a_review_with_doubts_first(tmp_path, browser, monkeypatc
 
 def test_a_second_prepare_leaves_no_stale_picture(cohort, tmp_path):
     mammolab.prepare(cohort[:4], size=32, out=tmp_path)
-    rows = mammolab.prepare(cohort[:2], size=32, settings={"bits": 8}, out=tmp_path).rows
+    rows = mammolab.prepare(cohort[:2], size=32, settings={"bits": 8}, out=tmp_path, overwrite=True).rows
     assert sorted(map(str, (tmp_path / "images").iterdir())) == sorted(rows["path"])
     assert Image.open(rows["path"][0]).mode == "L"
     with pytest.raises(OutputError, match="own images"):

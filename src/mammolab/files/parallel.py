@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
 from mammolab.progress import track
@@ -15,7 +16,7 @@ Mapper = Callable[[Callable[[Any], Any], Sequence[Any], str], list[Any]]
 """Applies a function to items, and shows its progress under a title."""
 
 _ITEMS_WORTH_PROCESSES = 300
-_MOST_ITEMS_A_TASK = 64
+_MOST_ITEMS_A_TASK = 32
 _ITEMS_AHEAD = 2
 
 
@@ -29,7 +30,7 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item], title:
     """For work that is mostly outside Python, such as decoding."""
     pool = ThreadPoolExecutor(usable_cores())
     try:
-        return tracked(pool.map(function, items), len(items), title)
+        return _tracked(pool.map(function, items), len(items), title)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -42,12 +43,28 @@ def in_processes(function: Callable[[Item], Result], items: Sequence[Item], titl
 
     pool = start_processes(cores, threads=1)
     try:
-        size = min(len(items) // (32 * cores) + 1, _MOST_ITEMS_A_TASK)
-        return tracked(pool.map(function, items, chunksize=size), len(items), title)
+        return in_parts(pool.submit, cores, function, items, title)
     except BrokenExecutor:
         raise OutOfMemory(f"{title}: a process died, most likely for lack of memory.") from None
     finally:
         pool.shutdown(kill_workers=True)
+
+
+def in_parts(
+    submit: Callable[[Callable[[], Any]], Future],
+    workers: int,
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    title: str,
+) -> list[Result]:
+    """Several items a task, but few enough that the workers finish together."""
+    size = min(len(items) // (16 * workers) + 1, _MOST_ITEMS_A_TASK)
+    futures = [submit(partial(_each, function, items[start : start + size])) for start in range(0, len(items), size)]
+    return _tracked((result for future in futures for result in future.result()), len(items), title)
+
+
+def _each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    return [function(item) for item in items]
 
 
 def ahead(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
@@ -62,7 +79,7 @@ def ahead(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator
             yield coming.popleft().result()
 
 
-def tracked(results: Iterable[Result], total: int, title: str) -> list[Result]:
+def _tracked(results: Iterable[Result], total: int, title: str) -> list[Result]:
     done: list[Result] = []
     if total:
         with track(title, total) as advance:

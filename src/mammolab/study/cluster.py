@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import partial
@@ -14,7 +14,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from mammolab.files.parallel import Mapper, tracked
+from mammolab.files.parallel import Mapper, in_parts
 from mammolab.imaging.cache import cache_folder
 from mammolab.settings.errors import ClusterError, OutOfMemory
 from mammolab.settings.study import Study
@@ -27,7 +27,6 @@ except ImportError:
     raise ClusterError('A cluster needs Ray. Install it with: pip install "mammolab[ray]"') from None
 
 _SECONDS_TO_CONNECT = 15
-_MOST_IMAGES_A_TASK = 32
 _MENDS = {
     "--out": "Choose a folder that every node has under the same path.",
     "the cache": "Set MAMMOLAB_CACHE to a folder that every node has under the same path.",
@@ -71,7 +70,7 @@ class Cluster:
 
     @property
     def prepare_on(self) -> Mapper:
-        return self._map
+        return partial(in_parts, partial(self._send, needs={"num_cpus": 1}), self.jobs_at_once)
 
     def submit(self, call: Callable[[], object]) -> Future:
         return self._send(call, self._needs)
@@ -81,12 +80,6 @@ class Cluster:
             ray.cancel(reference, force=True)
         if self._is_ours:
             ray.shutdown()
-
-    def _map(self, function: Callable[[Any], Any], items: Sequence[Any], title: str) -> list[Any]:
-        size = min(_MOST_IMAGES_A_TASK, len(items) // (4 * self.jobs_at_once) + 1)
-        parts = [partial(_each, function, items[start : start + size]) for start in range(0, len(items), size)]
-        futures = [self._send(part, {"num_cpus": 1}) for part in parts]
-        return tracked((result for future in futures for result in future.result()), len(items), title)
 
     def _send(self, call: Callable[[], object], needs: dict[str, Any]) -> Future:
         reference, future = _call.options(**needs).remote(call), Future[object]()
@@ -104,10 +97,6 @@ class Cluster:
 @ray.remote
 def _call(call: Callable[[], object]) -> object:
     return call()
-
-
-def _each(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-    return [function(item) for item in items]
 
 
 def _in_our_words(error: BaseException) -> BaseException:

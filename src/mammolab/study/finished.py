@@ -67,4 +67,4 @@ def _as_lists(table: pd.DataFrame) -> tuple[list, dict[str, tuple[str, list]]]:
 
 
 def _as_table(index: list, columns: dict[str, tuple[str, list[Any]]]) -> pd.DataFrame:
-    return pd.DataFrame({name: pd.Series(cells, index, kind) for name, (kind, cells) in columns.items()})
+    return pd.DataFrame({name: pd.Series(cells, pd.Index(index, int), kind) for name, (kind, cells) in columns.items()})
