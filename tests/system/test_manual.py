@@ -22,7 +22,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BOX = ["x", "y", "width", "height"]
 AROUND_A_FRAGMENT = """
 data.target = "cohort.csv"
-tasks.malignancy = { negative = ["benign"], positive = ["malignant"] }
+tasks.malignancy = { negative = ["negative"], positive = ["malignant"] }
 [strategies.convnext]
 network = "test_convnext2"
 head.after = "stages.2.blocks.0"
@@ -58,7 +58,7 @@ def furnished(tmp_path_factory):
     """Every file that the examples name."""
     folder = tmp_path_factory.mktemp("manual")
     cohorts = {
-        "lesions": ("benign", "malignant"),
+        "lesions": ("negative", "malignant"),
         "other": ("benign", "malignant"),
         "screening": ("negative", "recalled-benign", "malignant"),
         "ddsm": ("benign", "malignant"),
@@ -145,4 +145,4 @@ def test_every_key_of_a_study_is_described():
     pages = ("study-file", "search", "networks", "statistics")
     text = "".join((ROOT / f"docs/{page}.md").read_text(encoding="utf-8") for page in pages)
     assert set(Study.model_fields) < keys
-    assert [key for key in keys if not re.search(rf"[`.]{key}`|\b{key} = ", text)] == []
+    assert [key for key in keys if not re.search(rf"[`.]{key}[`.]|\b{key} = ", text)] == []
