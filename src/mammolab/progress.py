@@ -95,15 +95,17 @@ class Relay:
 class _PlainLines:
     def __init__(self, title: str, total: int, done: int, briefly: bool) -> None:
         self._briefly = briefly
-        self._title, self._total, self._first, self._done = title, total, done, done
+        self._title, self._total, self._first, self._done = title, total, done + 1, done
         self._started = self._printed = time.monotonic()
 
     def advance(self, detail: str) -> None:
         self._done += 1
         now = time.monotonic()
+        if self._done == self._first:
+            self._started = self._printed = now  # the wait for the first step is mostly start-up
         if (self._briefly or self._done < self._total) and now - self._printed < _SECONDS_BETWEEN_LINES:
             return
         self._printed = now
-        seconds = (now - self._started) / (self._done - self._first) * (self._total - self._done)
+        seconds = (now - self._started) / max(self._done - self._first, 1) * (self._total - self._done)
         left = f"{timedelta(seconds=round(seconds))} left" if self._done < self._total else ""
         say(", ".join(filter(None, [f"{self._title}: {self._done}/{self._total}", left, detail])))

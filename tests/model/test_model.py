@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from dicoms import write_export
 from PIL import Image
 from support import write_phantoms
 
@@ -120,3 +121,17 @@ def test_a_damaged_or_newer_model_is_refused(sent, file, spoil, message):
 def test_a_run_folder_points_to_its_models(finished):
     with pytest.raises(ModelError, match="Try .*malignancy"):
         mammolab.load_model(finished.folder)
+
+
+def test_another_hospitals_women_with_the_same_ids_need_only_a_source(model, cohort, tmp_path):
+    other = write_phantoms(tmp_path, 8, seed=5)
+    write_export(tmp_path / "dicom", other).to_csv(tmp_path / "outcomes.csv", index=False)
+    for name, seen in ((None, {"yes", "no"}), ("elsewhere", {"no"})):
+        options = {"labels": tmp_path / "outcomes.csv", "rows": "lesion", "source_name": name, "overwrite": True}
+        mammolab.build_cohort(tmp_path / "dicom", out=tmp_path / "c.csv", **options)
+        assert set(mammolab.load_model(model).predict(tmp_path / "c.csv")["seen"]) == seen
+
+
+def test_two_ids_with_one_image_count_once_in_an_evaluation(sent, cohort, tmp_path):
+    twice = pd.concat([cohort[:12], cohort[:2].assign(patient="twin", x=100)])
+    assert "On 6 patients" in mammolab.evaluate(mammolab.load_model(sent).predict(twice), out=tmp_path / "e").answer

@@ -84,7 +84,7 @@ def test_every_file_that_is_cut_short_is_made_again(study, finished):
         "cache/**/*.*",
         "run/jobs/*/*.safetensors",
         "run/jobs/**/*.json*",
-        "run/*.[cs]*",
+        "run/*.[cs][sa]*",
         "run/models/*/*/*",
     ):
         whole = {file: file.stat().st_size for file in folder.glob(pattern)}

@@ -41,6 +41,10 @@ def many_cells(path):
     path.write_text("truth,score," + ",".join(map(str, range(10_000))) + "\n0,1" * 20_000)
 
 
+def full_rows(path):
+    path.write_text("truth,score" + ("," * 99 + "\n") * 1_100_000)
+
+
 def packed_sheet(path):
     with (
         zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book,
@@ -63,6 +67,7 @@ def far_cell(path):
         ("t.csv.gz", packed_text, "1,000,000,000 bytes"),
         ("t.csv", many_rows, "5,000,000 rows"),
         ("t.csv", many_cells, "100,000,000 cells"),
+        ("t.csv", full_rows, "100,000,000 cells"),
         ("t.xlsx", packed_sheet, "1,000,000,000 bytes"),
         ("t.xlsx", far_cell, "limit"),
     ],

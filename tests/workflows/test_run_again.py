@@ -5,10 +5,10 @@ import shutil
 import pandas as pd
 import pytest
 from PIL import Image, ImageOps
-from support import SEARCH, write_study
+from support import SEARCH, STUDY, write_study
 
 import mammolab
-from mammolab.settings.errors import OutputError
+from mammolab.settings.errors import ImageError, OutputError
 from mammolab.study import conduct
 
 
@@ -87,9 +87,9 @@ def test_an_untouched_study_gives_the_same_results_without_working(cohort, tmp_p
 def test_another_study_or_cohort_of_the_same_name_is_refused(rows, tmp_path):
     report = (tmp_path / "run/report.html").read_bytes()
     rows[2:].to_csv("other.csv", index=False)
-    with pytest.raises(OutputError, match="from another cohort"):
+    with pytest.raises(OutputError, match="differ in their cohort"):
         mammolab.run("study.toml", data={"target": "other.csv"}, out="run")
-    with pytest.raises(OutputError, match="from another study file"):
+    with pytest.raises(OutputError, match="differ in their study file"):
         mammolab.run(write_study(tmp_path / "second", rows, SEARCH), data={"target": "cohort.csv"}, out="run")
     assert (tmp_path / "run/report.html").read_bytes() == report
     assert len(mammolab.run("study.toml", data={"target": "other.csv"}, out="run", overwrite=True).splits) == 78
@@ -120,9 +120,40 @@ def test_other_commands_keep_to_their_own_outputs(finished, cohort, tmp_path):
     ):
         for _ in range(2):
             command(first, out=tmp_path / command.__name__)
-        with pytest.raises(OutputError, match="from another"):
+        with pytest.raises(OutputError, match="differ in their"):
             command(second, out=tmp_path / command.__name__)
     (mine := tmp_path / "cohort-exclusions.csv").write_text("mine")
     with pytest.raises(OutputError, match="cohort-exclusions.csv exists"):
         mammolab.build_cohort(tmp_path / "prepare/images", out=tmp_path / "cohort.csv")
     assert mine.read_text() == "mine"
+
+
+def test_a_wholly_new_study_or_cohort_in_the_same_files_is_refused(rows, tmp_path):
+    with pytest.raises(OutputError, match="differ in their patients"):
+        mammolab.run(write_study(tmp_path, rows.assign(patient="new" + rows["patient"])), out="run")
+    renamed = STUDY.replace("tasks.", "tasks.new-").replace("strategies.", "strategies.new-")
+    with pytest.raises(OutputError, match="differ in their tasks and strategies"):
+        mammolab.run(write_study(tmp_path, rows, renamed), out="run")
+
+
+def test_a_users_table_with_one_of_our_names_is_never_lost(rows, tmp_path):
+    mammolab.run("study.toml", out="run", settings={"evaluation.test": False})
+    (tmp_path / "run/predictions.csv").write_text("mine")
+    mammolab.run("study.toml", out="run", settings={"evaluation.test": False})
+    assert (tmp_path / "run/predictions.csv").read_text() == "mine"
+    mammolab.run("study.toml", out="run")
+    assert [file.read_text() for file in tmp_path.glob("run/predictions-yours*")] == ["mine"]
+
+
+def test_it_says_when_an_edit_moves_patients_out_of_the_test(cohort, tmp_path, capfd):
+    first = mammolab.run(write_study(tmp_path, cohort), out=tmp_path / "run")
+    assert "were test patients" not in capfd.readouterr().err
+    second = mammolab.run(tmp_path / "study.toml", out=tmp_path / "run", settings={"seed": 1}, dry_run=True)
+    moved = first.splits["patient"][(first.splits["split"] == "test") & (second.splits["split"] != "test")].nunique()
+    assert f"{moved} who were test patients" in capfd.readouterr().err
+
+
+def test_a_prepare_that_read_nothing_does_not_block_the_right_cohort(cohort, tmp_path):
+    with pytest.raises(ImageError):
+        mammolab.prepare(cohort[:1].assign(path="gone.png"), out=tmp_path)
+    assert len(mammolab.prepare(cohort[:1], out=tmp_path).rows) == 1

@@ -23,7 +23,7 @@ layers += [vectors[design["vectorisation"]](), *(keras.layers.Dense(units, "relu
 model = keras.Sequential([*layers, keras.layers.Dense(1, "sigmoid", dtype="float32")])
 model.compile("adamw", "binary_crossentropy", jit_compile="xla" in options)
 
-random, steps = np.random.default_rng(0), 2 if "xla" in options else 20
+random, steps = np.random.default_rng(0), 4 if "xla" in options else 20
 images = random.standard_normal((steps * batch, side, side, 1), np.float32)
 ready = tf.data.Dataset.from_tensor_slices((images, random.random(len(images)) < 0.5)).batch(batch).cache()
 model.fit(ready.take(2), verbose=0)

@@ -18,11 +18,12 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+_EXAMPLES = {"--column": "label=Result", "--map": "IDC=malignant", "--data": "target=cohort.csv", "--set": "seed=1"}
 OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write.")]
 OutFile = Annotated[Path, Option("--out", metavar="FILE", help="The CSV file to write.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Write to --out although something else is there.")]
 ModelFolder = Annotated[Path, Argument(help="A folder such as RUN/models/<strategy>/<task>.")]
-OwnNetwork = Annotated[str | None, Option(metavar="MODULE:FUNCTION", help="For a model of your own network.")]
+NetworkOption = Annotated[str | None, Option(metavar="MODULE:FUNCTION", help="For a model of your own network.")]
 Changes = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key, as in training.epochs=5.")
 ]
@@ -45,7 +46,8 @@ def cohort(
         Option(metavar="ROLE=NAME", help="A column of --labels: patient, exam, date, side, view, image or label."),
     ] = None,
     mapping: Annotated[
-        list[str] | None, Option("--map", metavar="VALUE=LABEL", help="Turn an outcome into a label.")
+        list[str] | None,
+        Option("--map", metavar="VALUE=LABEL", help="Turn an outcome into a label. Repeat it for each."),
     ] = None,
     spread_labels: Annotated[
         bool, Option("--spread-labels", help="Give a patient's label to all her exams, however old.")
@@ -55,6 +57,9 @@ def cohort(
     ] = "image",
     abnormality: Annotated[Literal["mass", "calcification", "both"], Option(help="For CBIS-DDSM.")] = "both",
     kind: Annotated[str | None, Option(help="The reader, if the wrong one is recognised, such as hospital.")] = None,
+    source_name: Annotated[
+        str | None, Option("--source", metavar="NAME", help="Who numbered the patients, such as the hospital.")
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """List a folder's images with their outcomes, as a cohort."""
@@ -68,6 +73,7 @@ def cohort(
         columns=_pairs(column, "--column"),
         mapping=_pairs(mapping, "--map"),
         spread_labels=spread_labels,
+        source_name=source_name,
         overwrite=overwrite,
     )
     typer.echo(listing.summary)
@@ -159,7 +165,7 @@ def predict(
     source: Annotated[Path, Argument(metavar="INPUT", help="A cohort, an image or a folder of images.")],
     out: OutFile,
     explain: Annotated[Path | None, Option(metavar="DIR", help="Also write a heat map of each input there.")] = None,
-    network: OwnNetwork = None,
+    network: NetworkOption = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Score images with a saved model."""
@@ -172,7 +178,7 @@ def predict(
 def export(
     model: ModelFolder,
     out: Annotated[Path, Option(metavar="FILE", help="The ONNX file to write.")],
-    network: OwnNetwork = None,
+    network: NetworkOption = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Write a model as ONNX, with its preprocessing described beside it."""
@@ -188,7 +194,9 @@ def _pairs(options: list[str] | None, name: str) -> dict[str, str]:
     for option in options or ():
         key, equals, value = option.partition("=")
         if not (key and equals):
-            raise typer.BadParameter(f'"{option}" should have the form NAME=VALUE.', param_hint=name)
+            raise typer.BadParameter(
+                f'"{option}" should have the form NAME=VALUE, as in {_EXAMPLES[name]}.', param_hint=name
+            )
         pairs[key.strip()] = value.strip()
     return pairs
 

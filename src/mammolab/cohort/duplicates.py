@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mammolab.cohort.vocabulary import patient_keys
-from mammolab.imaging.cache import pairs_that_match
+from mammolab.imaging.matches import pairs_that_match
 from mammolab.settings.errors import TableError, some
 
 
@@ -25,6 +25,11 @@ def link_patients(cohorts: Mapping[str, tuple[pd.DataFrame, pd.Series]]) -> dict
     for names in combinations(keys, 2):
         _settle_namesakes(groups, {name: keys[name] for name in names})
     return {name: of_cohort.map(groups.leader) for name, of_cohort in keys.items()}
+
+
+def is_linked(rows: pd.DataFrame, groups: pd.Series) -> pd.Series:
+    """The rows whose patient has been joined to another id."""
+    return patient_keys(rows).groupby(groups).transform("nunique") > 1
 
 
 class _Groups:

@@ -12,10 +12,10 @@ from mammolab.files.tables import TABLE_SUFFIXES
 from mammolab.progress import say
 from mammolab.settings.errors import TableError
 
-Inputs: TypeAlias = str | Path | Sequence[str | Path] | pd.DataFrame
+Scorable: TypeAlias = str | Path | Sequence[str | Path] | pd.DataFrame
 
 
-def cohort_of(inputs: Inputs) -> tuple[Cohort, pd.Series]:
+def cohort_of(inputs: Scorable) -> tuple[Cohort, pd.Series]:
     """Also, for each row, why it should not be scored, or nothing."""
     if isinstance(inputs, str | Path) and not Path(inputs).exists():
         raise TableError(f"{inputs}: no such file or folder.")

@@ -6,7 +6,7 @@ import pandas as pd
 
 from mammolab.cohort.vocabulary import SEVERITY, comparable_ids
 from mammolab.files.tables import Table
-from mammolab.settings.errors import did_you_mean
+from mammolab.settings.errors import did_you_mean, some
 from mammolab.settings.task import Task
 
 NO_CLASS = -1
@@ -38,7 +38,10 @@ def _check_column(table: Table, column: str, tasks: list[Task]) -> None:
     def cause(row: pd.Series) -> str:
         if not row[column]:
             return f'{column} is empty. Fill it in, or leave such rows out with ignore = [""] in the task.'
-        mend = did_you_mean(row[column], known) or " Add it to a class, or to the task's ignore list."
+        mend = did_you_mean(row[column], known) or (
+            f" Translate {some(sorted(set(table.cells[column][unknown]) - {''}), 12)} with --map in mammolab cohort, "
+            "or add them to the study's classes or ignore list."
+        )
         return f'{column} "{row[column]}" is in no class of any task ({", ".join(known)}).{mend}'
 
     table.refuse(unknown, cause)

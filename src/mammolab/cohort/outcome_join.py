@@ -132,5 +132,7 @@ def _notes(outcomes: Outcomes, keys: pd.DataFrame) -> list[str]:
     used = [f'{role} ("{outcomes.columns[role]}")' for role in KEYS if (keys[role] != "").any()]
     notes = [f'Joined on {", ".join(used)}; the label is "{outcomes.columns["label"]}".']
     if not {"side", "image"} & set(outcomes.columns):
-        notes.append("The table has no side, so both breasts get the same label.")
+        notes.append("No side column was found, so both breasts get the same label. Name one with --column side=NAME.")
+    if others := [name for name in outcomes.values if name not in ("label", "label_from", *BOX)]:
+        notes.append(f"Also copied, here and into tables of predictions: {some(others, 20)}.")
     return notes

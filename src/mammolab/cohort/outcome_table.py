@@ -100,7 +100,7 @@ def as_labels(values: pd.Series, mapping: Mapping[str, str], place: str) -> pd.S
         ]:
             raise TableError(
                 f"{place}: --map says nothing of {some(map(repr, unmapped))}. "
-                f'Map each, as in --map "{unmapped[0]}=benign", '
+                f'Give each its own --map "{unmapped[0]}=LABEL", with a label such as {", ".join(SEVERITY)}; '
                 f'or leave its images out with --map "{unmapped[0]}=".'
             )
         labels |= mapped

@@ -4,7 +4,7 @@ import pandas as pd
 
 from mammolab.cohort.caveats import caveats
 from mammolab.cohort.exclusions import UNMATCHED
-from mammolab.cohort.vocabulary import patient_keys
+from mammolab.cohort.vocabulary import SEVERITY, patient_keys
 from mammolab.settings.errors import some
 
 
@@ -15,6 +15,11 @@ def summarise(rows: pd.DataFrame, exclusions: pd.DataFrame, *, joined: bool) -> 
         if column in rows and (rows[column] != "").any():
             counts = rows[column].replace("", "unknown").value_counts()
             lines.append(f"{column.capitalize()}s: {some((f'{name} {count:,}' for name, count in counts.items()), 12)}")
+    if joined and (unusual := sorted(set(rows["label"]) - set(SEVERITY))):
+        lines.append(
+            f"The presets know only {', '.join(SEVERITY)}. To use one, translate {some(unusual, 12)}, "
+            f'as in --map "{unusual[0]}=LABEL".'
+        )
     unmatched = exclusions["reason"] == UNMATCHED
     if joined:
         lines.append(f"Unmatched rows in the outcome table: {unmatched.sum():,}")

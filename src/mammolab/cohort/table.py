@@ -9,9 +9,12 @@ import pandas as pd
 
 from mammolab.cohort.vocabulary import SIDES, SPLITS, VIEWS, spelled
 from mammolab.files.digest import digest
+from mammolab.files.parallel import Mapper, in_processes
 from mammolab.files.tables import Table, read_table, table_of
 from mammolab.imaging.box import Box
+from mammolab.imaging.cache import Cached, prepare_all
 from mammolab.imaging.pipeline import Input
+from mammolab.settings.preprocessing import Preprocessing
 
 BOX = list(Box._fields)
 COLUMNS = ("path", "patient", "label", "id", "source", "exam", "side", "view", "split", "mask", *BOX)
@@ -31,6 +34,12 @@ class Cohort(Table):
             Input(Path(path), None if pd.isna(box[0]) else Box(*box), view)
             for path, box, view in zip(self.cells["path"], boxes, self.cells["view"], strict=True)
         ]
+
+    def prepared(self, settings: Preprocessing, on: Mapper = in_processes) -> tuple[pd.Series, pd.Series]:
+        """The cache entry of each row that can be prepared, and for each of the others, why not."""
+        results = pd.Series(prepare_all(self.inputs(), settings, on), self.cells.index, dtype=object)
+        failed = results.map(lambda result: not isinstance(result, Cached)).astype(bool)
+        return results[~failed], results[failed].map(str)
 
 
 def read_cohort(source: Path | pd.DataFrame) -> Cohort:

@@ -5,7 +5,10 @@ import pandas as pd
 from mammolab.files.tables import Table, squashed
 
 SEVERITY = {"negative": 0, "benign": 1, "recalled-benign": 2, "malignant": 3}
-SIDES = {"l": "L", "left": "L", "lt": "L", "r": "R", "right": "R", "rt": "R"}
+SIDES = {
+    **dict.fromkeys(("l", "left", "lt", "links", "gauche", "izquierda", "sinistra"), "L"),
+    **dict.fromkeys(("r", "right", "rt", "rechts", "droite", "droit", "derecha", "destra"), "R"),
+}
 SCREENING_VIEWS = ("CC", "MLO")
 OTHER_VIEWS = ("ML", "LM", "LMO", "XCCL", "XCCM", "XCC", "FB", "SIO", "ISO", "AT", "CV")
 VIEWS = {

@@ -8,7 +8,7 @@ from mammolab.files.tables import MISSING
 
 ORIGINS = ("site", "vendor", "machine", "source")
 """Columns that say where an image was made."""
-_LEAST_PATIENTS, _MOST_GROUPS, _MOST_NUMBERS = 5, 12, 8
+LEAST_PATIENTS, MOST_GROUPS, _MOST_NUMBERS = 5, 12, 8
 _AGE_BANDS = {"under 50": 50, "50–59": 60, "60–69": 70, "70 or over": float("inf")}
 
 
@@ -26,7 +26,7 @@ def groups_of(rows: pd.DataFrame, column: str) -> pd.Series:
         spellings = text.groupby(text.str.lower()).transform("min")
         groups = spellings.mask(text == "").astype("category")
     sizes = rows["linked_patient"].groupby(groups, observed=True).nunique()
-    named = sizes[sizes >= _LEAST_PATIENTS].nlargest(_MOST_GROUPS).sort_index().index.astype(str).tolist()
+    named = sizes[sizes >= LEAST_PATIENTS].nlargest(MOST_GROUPS).sort_index().index.astype(str).tolist()
     names = groups.astype(str).where(groups.astype(str).isin(named), "other").mask(groups.isna(), "unknown")
     return names.astype(pd.CategoricalDtype(list(dict.fromkeys([*named, "other", "unknown"])), ordered=True))
 

@@ -7,10 +7,10 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from mammolab.cohort.caveats import CAVEAT_COLUMNS
 from mammolab.cohort.exclusions import excluded, exclusion_table
-from mammolab.cohort.vocabulary import SEVERITY, SIDES, breast_keys, comparable_ids, patient_keys, spelled
+from mammolab.cohort.vocabulary import SEVERITY, breast_keys, patient_keys
 from mammolab.evaluation.groups import ORIGINS
+from mammolab.evaluation.prediction_file import KNOWN_COLUMNS, OF_THE_BREAST, OF_THE_PATIENT, parsed
 from mammolab.evaluation.reader import check_reader
 from mammolab.evaluation.score_set import breast_means
 from mammolab.evaluation.subgroups import USUAL_SUBGROUPS
@@ -20,15 +20,7 @@ from mammolab.settings.evaluation import Evaluation
 
 Source: TypeAlias = str | Path | pd.DataFrame
 
-OF_THE_BREAST = ["breast_score", "breast_threshold", "breast_calibration_prevalence"]
-_NUMBERS = ("threshold", "training_patients", "calibration_prevalence", *OF_THE_BREAST)
-_OF_THE_PATIENT = ("patient", "source", "linked_patient", "exam", "side")
-_KNOWN = ("truth", "score", "decision", "id", "path", "strategy", "task", "run", "label", *_OF_THE_PATIENT)
 _ROUNDING = 1e-3
-_BINARY = {
-    **dict.fromkeys(("0", "false", "no", "negative", "benign"), 0),
-    **dict.fromkeys(("1", "true", "yes", "positive", "malignant"), 1),
-}
 
 
 @dataclass(frozen=True)
@@ -43,7 +35,7 @@ def read_predictions(sources: Sequence[Source], settings: Evaluation) -> Predict
     tables = [
         table_of(source, f"table-{number}")
         if isinstance(source, pd.DataFrame)
-        else read_table(Path(source), expected=_KNOWN)
+        else read_table(Path(source), expected=KNOWN_COLUMNS)
         for number, source in enumerate(sources, start=1)
     ]
     described = list(dict.fromkeys([*settings.columns, *USUAL_SUBGROUPS, *ORIGINS]))
@@ -51,76 +43,26 @@ def read_predictions(sources: Sequence[Source], settings: Evaluation) -> Predict
         next((table for table in tables if column in table.cells), tables[0]).require(column)
     for table in (table for table in tables if settings.reader and settings.reader.column in table.cells):
         check_reader(table, settings.reader)  # type: ignore[arg-type]
-    frames = [_parsed(table, described) for table in tables]
+    frames = [parsed(table, described) for table in tables]
     _name_strategies(tables, frames)
     for column, default in (("task", "task"), ("run", "1"), ("level", "image")):
         _fill_in(column, default, tables, frames)
     notes = _identify_rows(tables, frames)
     table = pd.concat(frames, ignore_index=True)
     _check_truths_agree(table)
-    _share_between_files(table, [*_OF_THE_PATIENT, *(column for column in described if column in table)])
+    _share_between_files(table, [*OF_THE_PATIENT, *(column for column in described if column in table)])
     notes += _identify_patients(table) + _drop_stale_breast_scores(table)
     reason = table.pop("reason")
-    table["side"] = table["side"].mask(_lost_the_worst_of_its_breast(table, reason == ""), "")
+    incomplete = _lost_the_worst_of_its_breast(table, reason == "")
+    if count := breast_keys(table[incomplete & (table["side"] != "") & (reason == "")]).nunique():
+        notes.append(f"{count:,} breasts are not scored as breasts, since their most severe row was left out.")
+    table["side"] = table["side"].mask(incomplete, "")
     left_out = table[reason != ""]
     exclusions = excluded(left_out, reason, **{key: left_out[key] for key in ("strategy", "task", "run")})
     for strategy, reasons in reason.groupby(table["strategy"]):
         if (reasons != "").all():
             raise TableError(f'No row of "{strategy}" can be evaluated: {"; ".join(reasons.unique())}.')
     return Predictions(table[reason == ""], exclusion_table([exclusions]), notes)
-
-
-def _parsed(table: Table, described: list[str]) -> pd.DataFrame:
-    cells = table.cells
-    by_class = [name for name in cells if name.startswith("score_")]
-    table.require("truth", *([] if len(by_class) > 2 else ["score"]))
-    rows = cells.filter(dict.fromkeys([*_KNOWN, "level", "breast_label", *CAVEAT_COLUMNS, *described])).copy()
-    rows["is_unchecked"] = cells["seen"].str.lower() == "unchecked" if "seen" in cells else False
-    rows["is_unlike"] = cells.get("unlike", "") != ""
-    for column in _OF_THE_PATIENT:
-        rows[column] = spelled(table, "side", SIDES) if column == "side" in cells else cells.get(column, "")
-    by_class = by_class if len(by_class) > 2 else []
-    for column in ("score", *by_class, *_NUMBERS):
-        rows[column] = table.numbers(column) if column in cells else float("nan")
-    if "label" in rows:
-        rows["label"] = rows["label"].str.lower()
-    if "level" not in rows and "width" in cells and (cells["width"] != "").any():
-        rows["level"] = "lesion"
-    truth, task = cells["truth"].str.lower(), cells.get("task", pd.Series("", cells.index))
-    given = rows[by_class].notna()
-    of_task = given.groupby(task).transform("any")
-    # A task has many classes if its truths name them, whatever other score it carries.
-    by_classes = (of_task.sum(axis=1) > 2) & ("score_" + truth).isin(by_class).groupby(task).transform("any")
-    rows["score"] = rows["score"].mask(by_classes)
-    binary, many = rows["score"].notna(), by_classes & (given == of_task).all(axis=1)
-    known = pd.Series(False, rows.index)
-    for column in by_class:
-        known |= (truth == column.removeprefix("score_")) & rows[column].notna()
-    table.refuse(many & ~known & (truth != ""), lambda row: f'truth is "{row["truth"]}", which has no score.')
-    rows["truth"] = truth.astype(object).where(~binary, _zero_or_one(table.only(binary), "truth"))
-    rows["decision"] = _zero_or_one(table.only(binary), "decision") if "decision" in cells else float("nan")
-    seen = ~cells["seen"].str.lower().isin(["", "no", "false", "0", "unchecked"]) if "seen" in cells else False
-    rows["reason"] = pd.Series("", rows.index).case_when(
-        [
-            (~binary & ~many, "it has no score"),
-            (truth == "", "it has no truth"),
-            (pd.Series(seen, rows.index), "the model has seen this patient"),
-        ]
-    )
-    return rows
-
-
-def _zero_or_one(table: Table, column: str) -> pd.Series:
-    words = table.cells[column]
-    values = comparable_ids(words.str.replace(",", ".")).map(_BINARY)
-    table.refuse(
-        values.isna() & (words != ""),
-        lambda row: (
-            f'{column} should be 0 or 1, but is "{row[column]}". '
-            "For more than two classes, give a score_<class> column for each."
-        ),
-    )
-    return values
 
 
 def _name_strategies(tables: list[Table], frames: list[pd.DataFrame]) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mammolab.cohort.vocabulary import breast_keys, comparable_ids
+from mammolab.evaluation.groups import LEAST_PATIENTS, MOST_GROUPS
 from mammolab.evaluation.score_set import BREAST, ScoreSet
 from mammolab.files.tables import MISSING, Table
 from mammolab.settings.errors import TableError, some
@@ -41,7 +42,13 @@ def check_reader(table: Table, reader: Reader) -> None:
 
 
 def negative_calls(rows: pd.DataFrame, reader: Reader) -> list[str]:
-    return sorted(set(_plain(rows[reader.column])[_opinions(rows, reader)["rates"] == 0]))
+    """Only those that enough patients share, since a stray cell could hold a name."""
+    negative = rows[_opinions(rows, reader)["rates"] == 0]
+    sizes = negative["linked_patient"].groupby(_plain(negative[reader.column])).nunique()
+    return [
+        *sizes.index[sizes >= LEAST_PATIENTS][:MOST_GROUPS],
+        *["rarer values"] * bool((sizes < LEAST_PATIENTS).any()),
+    ]
 
 
 def most_suspicious(rows: pd.DataFrame, reader: Reader) -> pd.Series:

@@ -26,6 +26,15 @@ def write_bytes(path: Path, content: bytes | memoryview) -> None:
         scratch.write_bytes(content)
 
 
+def write_shared(path: Path, content: bytes) -> None:
+    """For a file that others may be making too. Windows replaces none that is open, but theirs is as good."""
+    try:
+        write_bytes(path, content)
+    except PermissionError:
+        if not path.exists():
+            raise
+
+
 def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode())
 

@@ -7,7 +7,10 @@ _FORMULA = re.compile(r"'*(?![+-][\d.,]*([eE][+-]?\d+)?\Z)\s*[=+@-]")
 
 
 def defused(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    if not isinstance(cell, str):
+        return cell
+    text = re.sub("\r\n?", "\n", cell) if "\r" in cell else cell  # a bare one would get no quotes, and start a row
+    return f"'{text}" if _FORMULA.match(text) else text
 
 
 def restored(cell: str) -> str:

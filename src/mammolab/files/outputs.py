@@ -1,12 +1,15 @@
 """The tables that commands write."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
 from mammolab.files.atomic import write_text
+from mammolab.files.digest import file_digest
 from mammolab.files.formulas import defused
+from mammolab.progress import say
 from mammolab.settings.errors import OutputError
 
 
@@ -17,15 +20,30 @@ def portable_path(path: str | Path, folder: Path) -> str:
 
 
 def write_table(path: Path, table: pd.DataFrame, *, overwrite: bool = True) -> None:
-    words = table.select_dtypes(exclude=["number", "bool"])
-    changes = {
-        name: {cell: defused(cell) for cell in words[name].unique() if defused(cell) is not cell} for name in words
-    }
-    safe = table.replace({name: cells for name, cells in changes.items() if cells}).rename(columns=defused)
+    safe = table.rename(columns=defused)
+    for name in safe.select_dtypes(exclude=["number", "bool"]):
+        if any(defused(cell) is not cell for cell in safe[name].unique()):
+            safe[name] = safe[name].astype(object).map(defused)
     text = safe.to_csv(index=False, lineterminator="\n")
     if not overwrite and _has_content(path) and path.read_bytes() != text.encode():
         raise _in_the_way(path)
     write_text(path, text)
+
+
+def write_own_tables(folder: Path, tables: Mapping[str, pd.DataFrame], *, remove_others: bool) -> None:
+    """By file name. A list beside them tells ours from a user's file of the same name, which is moved aside."""
+    listing = folder / "mammolab-tables.txt"
+    ours = set(listing.read_text(encoding="utf-8").split()) if listing.exists() else set()
+    for file in (folder / name for name in tables if name not in ours and (folder / name).exists()):
+        aside = file.replace(file.with_stem(f"{file.stem}-yours-{file_digest(file)[:6]}"))
+        say(f"{file} was not written by this command, and is now {aside.name}.")
+    write_text(listing, "\n".join(sorted({*ours, *tables})))
+    for name, table in tables.items():
+        write_table(folder / name, table)
+    if remove_others:
+        for name in ours - set(tables):
+            (folder / Path(name).name).unlink(missing_ok=True)
+        write_text(listing, "\n".join(sorted(tables)))
 
 
 def refuse_other_file(path: Path, *, columns: str, overwrite: bool) -> None:

@@ -101,7 +101,6 @@ def read_table(path: Path, *, expected: Collection[str]) -> Table:
         text = _text(path)
         top = text[:100_000]
         rows = _split(text, max(_SEPARATORS, key=lambda mark: best_likeness(_split(top, mark, path))), path)
-        rows = [list(map(restored, row)) for row in rows] if "'" in text else rows
     if not any(map(any, rows)):
         raise TableError(f"{path.name} is empty.")
     header = max(range(min(len(rows), _ROWS_SEARCHED_FOR_HEADER)), key=lambda at: likeness(rows[at]))
@@ -110,7 +109,7 @@ def read_table(path: Path, *, expected: Collection[str]) -> Table:
 
 def table_of(frame: pd.DataFrame, name: str) -> Table:
     """A DataFrame as if it had been saved and read."""
-    return _tidied(name, list(csv.reader(io.StringIO(frame.to_csv(index=False)))), 0)
+    return _tidied(name, _split(frame.to_csv(index=False, lineterminator="\r\n"), ",", Path(name)), 0)
 
 
 def squashed(name: str) -> str:
@@ -139,10 +138,12 @@ def _text(path: Path) -> str:
 
 
 def _split(text: str, separator: str, path: Path) -> list[list[str]]:
+    _check_limit(path.name, text.count(separator), MOST_CELLS, "cells")
     try:
-        return list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
+        rows = list(csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True))
     except csv.Error as error:
         raise TableError(f"{path.name} is not a valid table ({error}); look for an unclosed quote.") from None
+    return [list(map(restored, row)) for row in rows] if "'" in text else rows
 
 
 def _sheets(path: Path) -> dict[str, list[list[str]]]:

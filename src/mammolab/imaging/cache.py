@@ -13,18 +13,17 @@ import platformdirs
 import safetensors
 import safetensors.numpy
 
-from mammolab.files.atomic import write_bytes, write_text
+from mammolab.files.atomic import write_shared
 from mammolab.files.digest import digest
 from mammolab.files.memory import keep_freed_memory
 from mammolab.files.parallel import Mapper, in_processes
 from mammolab.imaging.box import Box
-from mammolab.imaging.fingerprint import matching_pairs
 from mammolab.imaging.pipeline import Input, Preparation, Prepared
 from mammolab.settings.errors import ImageError
 from mammolab.settings.preprocessing import Preprocessing
 
 # Raise it with any change to what the same file and settings give.
-_PIPELINE_VERSION = 1
+PIPELINE_VERSION = 1
 _MASKS = {"mask": "pixels", "thumbnail_mask": "thumbnail"}
 
 
@@ -64,7 +63,7 @@ def prepare_all(
     """One result an input. A file that cannot be prepared gives its error and stops nothing."""
     settings = settings.as_prepared()
     steps = settings.model_dump(mode="json", exclude={"normalisation", "views", "prepared_size"})
-    folder = cache_folder() / "pixels" / digest(_PIPELINE_VERSION, steps)
+    folder = cache_folder() / "pixels" / digest(PIPELINE_VERSION, steps)
     results: dict[int, Cached | ImageError] = {}
     waiting: dict[Path, dict[int, tuple[Input, Path]]] = defaultdict(dict)
     for index, one in enumerate(inputs):
@@ -82,20 +81,6 @@ def prepare_all(
     for filled in on(partial(_fill, settings), list(waiting.values()), "Preparing images"):
         results |= filled
     return [results[index] for index in range(len(inputs))]
-
-
-def pairs_that_match(entries: Sequence[Cached]) -> list[tuple[int, int]]:
-    """Enough of the pairs that show one image to link them all. The work is quadratic, so the answer is kept."""
-    prints, first = [entry.fingerprint() for entry in entries], dict[bytes, int]()
-    repeats = [(first.setdefault(one.tobytes(), number), number) for number, one in enumerate(prints) if one.any()]
-    distinct = [first[content] for content in sorted(first)]
-    file = cache_folder() / "matches" / f"{digest(_PIPELINE_VERSION, *sorted(first))}.json"
-    try:
-        pairs = json.loads(file.read_bytes())
-    except (OSError, ValueError):
-        pairs = matching_pairs(np.array([prints[number] for number in distinct]))
-        write_text(file, json.dumps(pairs))
-    return [(distinct[i], distinct[j]) for i, j in pairs] + [(i, j) for i, j in repeats if i != j]
 
 
 def _fill(settings: Preprocessing, of_one_image: dict[int, tuple[Input, Path]]) -> dict[int, Cached | ImageError]:
@@ -124,5 +109,5 @@ def _store(file: Path, prepared: Prepared) -> Cached:
     arrays |= {mask: np.packbits(arrays[mask], axis=1) for mask in _MASKS}
     content = digest(prepared.pixels.tobytes())
     notes = {"content": content, "doubts": prepared.doubts, "geometry": json.dumps([prepared.flipped, prepared.window])}
-    write_bytes(file, safetensors.numpy.save(arrays, notes))
+    write_shared(file, safetensors.numpy.save(arrays, notes))
     return Cached(file, content, prepared.doubts)

@@ -9,8 +9,8 @@ from pydantic import ValidationError, model_validator
 
 from mammolab.files.atomic import replacing, write_text
 from mammolab.files.digest import file_digest
-from mammolab.model.likeness import Likeness
 from mammolab.model.readout import Readout
+from mammolab.model.training_range import TrainingRange
 from mammolab.settings.errors import ModelError
 from mammolab.settings.preprocessing import Preprocessing
 from mammolab.settings.recipe import Recipe
@@ -28,6 +28,9 @@ class Description(Record):
     format: int = MODEL_FORMAT
     purpose: str = "For research, not for diagnosis."
     mammolab: str
+    libraries: dict[str, str]
+    pipeline: int
+    """The version of the steps from a file to pixels. A release that changes them must keep this one's."""
     strategy: str
     task_name: str
     run: int
@@ -42,7 +45,7 @@ class Description(Record):
     recipe: Recipe
     threshold_rule: str
     readout: Readout
-    likeness: Likeness
+    training_range: TrainingRange
     weights_digests: tuple[str, ...]
     seen_digest: str
     """Of the run folder's record of who was seen, to know it again."""
@@ -55,11 +58,11 @@ class Description(Record):
         return self
 
 
-def level_of(preprocessing: Preprocessing, *, has_boxes: bool) -> Level:
+def level_of(preprocessing: Preprocessing, *, of_lesions: bool) -> Level:
     """What a scored row stands for."""
     if preprocessing.views != "single":
         return "breast"
-    return "lesion" if has_boxes or preprocessing.region == "lesion" else "image"
+    return "lesion" if of_lesions or preprocessing.region == "lesion" else "image"
 
 
 def weights_files(folder: Path, description: Description) -> list[Path]:

@@ -1,7 +1,7 @@
 """Scoring files with a saved model."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import call
 from pathlib import Path
@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mammolab.cohort.inputs import Inputs, cohort_of
+from mammolab.cohort.duplicates import is_linked, link_patients
+from mammolab.cohort.inputs import Scorable, cohort_of
 from mammolab.cohort.table import Cohort, picture_names
 from mammolab.cohort.views import UNPAIRED, pair_views, stacked
 from mammolab.files.claims import Claim
 from mammolab.files.parallel import in_threads
-from mammolab.imaging.cache import Cached, prepare_all
 from mammolab.model.description import Description, level_of, read_description, weights_files
 from mammolab.model.explanation import write_explanation
 from mammolab.model.score_columns import with_scores
@@ -53,21 +53,23 @@ class Model:
     def weights(self) -> list[Path]:
         return weights_files(self.folder, self.description)
 
-    def predict(self, inputs: Inputs, *, explain: str | Path | None = None, overwrite: bool = False) -> pd.DataFrame:
+    def predict(self, inputs: Scorable, *, explain: str | Path | None = None, overwrite: bool = False) -> pd.DataFrame:
         """Score a cohort (a file or a DataFrame), an image, a list of images or a folder: one row an input.
 
         An input that cannot be read has no score, and its `problem` says why. `explain` is a folder for heat maps.
         """
         (cohort, problems), about = cohort_of(inputs), self.description
-        owner = f"explaining the model {about.weights_digests[0][:8]}"
-        maps = None if explain is None else Claim(Path(explain), owner, overwrite=overwrite, option="--explain")
+        maps = (
+            None
+            if explain is None
+            else Claim(Path(explain), "predict", {"model": [about.weights_digests[0]]}, overwrite)
+        )
         if maps:
             maps.check()
-        fit = cohort.only(problems == "")
-        entries = pd.Series(prepare_all(fit.inputs(), about.recipe.preprocessing), fit.cells.index, dtype=object)
-        failed = entries.map(lambda entry: not isinstance(entry, Cached)).astype(bool)
-        problems.update(entries[failed].map(str))
-        entries, scores = entries[~failed], np.full((len(problems), len(about.task.groups)), np.nan)
+        entries, unreadable = cohort.only(problems == "").prepared(about.recipe.preprocessing)
+        problems.update(unreadable)
+        cohort = replace(cohort, cells=_with_links(cohort.cells, entries))
+        scores = np.full((len(problems), len(about.task.groups)), np.nan)
         samples = self._samples(cohort.cells.loc[entries.index], entries)
         problems[entries.index.difference(samples.index)] = UNPAIRED
         if len(samples):
@@ -93,7 +95,7 @@ class Model:
         flags = {"seen": self._seen(cohort, entries), "doubts": doubts, "unlike": unlike, "problem": problems}
         if about.leaky:
             flags["leaky"] = True
-        level = level_of(about.recipe.preprocessing, has_boxes=cohort.has_boxes)
+        level = level_of(about.recipe.preprocessing, of_lesions=cohort.has_boxes)
         return table.assign(level=level, **flags).reset_index(drop=True)
 
     def _samples(self, rows: pd.DataFrame, entries: pd.Series) -> pd.Series:
@@ -115,7 +117,7 @@ class Model:
     def _unlike(self, rows: pd.DataFrame, entries: pd.Series) -> pd.Series:
         about, has_no_box = self.description, rows.reindex(columns=["x"])["x"].isna()
         is_crop = has_no_box & (about.recipe.preprocessing.region == "lesion")
-        found = [about.likeness.unlike(entry, is_taken_for_a_crop=is_crop[row]) for row, entry in entries.items()]
+        found = [about.training_range.unlike(entry, is_taken_for_a_crop=is_crop[row]) for row, entry in entries.items()]
         return pd.Series(found, entries.index, dtype=str).reindex(rows.index, fill_value="")
 
     def _explain(
@@ -146,6 +148,13 @@ class Model:
         if seen.any():
             say(
                 f"{seen.sum()} of {len(seen)} rows are of patients whom the model has seen; evaluate leaves "
-                "them out. If other women merely have the same ids, give this cohort a source column."
+                "them out. If other women merely have the same ids, give this cohort a source column, as with "
+                "mammolab cohort --source HOSPITAL."
             )
         return seen.map({True: "yes", False: "no" if self.description.seen_is_complete else "unchecked"})
+
+
+def _with_links(rows: pd.DataFrame, entries: pd.Series) -> pd.DataFrame:
+    """Ids that share an image are one patient, for `seen` and for the intervals of `evaluate`."""
+    groups = link_patients({"cohort": (rows, entries)})["cohort"]
+    return rows.assign(linked_patient=groups) if is_linked(rows, groups).any() else rows

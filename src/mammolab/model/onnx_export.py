@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from mammolab.files.atomic import write_bytes
 from mammolab.model.model import Model
+from mammolab.networks.classifier import random_images
 from mammolab.settings.errors import ModelError
-from mammolab.training.checks import random_images
 from mammolab.training.ensemble import Ensemble
 
 try:

@@ -15,7 +15,7 @@ from mammolab.networks.catalogue import NetworkFunction, build_backbone
 from mammolab.networks.normalisation import normalisation
 from mammolab.networks.shortened import Shortened, published_part
 from mammolab.networks.weights import head_names, load_all_but_head, read_weights
-from mammolab.settings.errors import StudyError, did_you_mean
+from mammolab.settings.errors import ModelError, StudyError, did_you_mean
 from mammolab.settings.recipe import Recipe
 
 
@@ -83,7 +83,13 @@ def blank_classifier(recipe: Recipe, classes: int, function: NetworkFunction | N
 
 def trained_classifier(recipe: Recipe, classes: int, function: NetworkFunction | None, weights: Path) -> Classifier:
     classifier = blank_classifier(recipe, classes, function)
-    classifier.load_state_dict(safetensors.torch.load_file(weights))
+    try:
+        classifier.load_state_dict(safetensors.torch.load_file(weights))
+    except RuntimeError as error:
+        raise ModelError(
+            f"{weights} does not fit the network as it is built here. Use the function, or the libraries, "
+            f"that model.json names. {str(error)[:300]}"
+        ) from None
     return classifier.eval()
 
 
@@ -91,6 +97,10 @@ def trained_classifier(recipe: Recipe, classes: int, function: NetworkFunction |
 def _template(recipe: Recipe, classes: int, function: NetworkFunction | None) -> Classifier:
     with torch.random.fork_rng(devices=[]):
         return Classifier(recipe, classes, function)
+
+
+def random_images(recipe: Recipe, count: int) -> Tensor:
+    return torch.rand(count, recipe.preprocessing.channels, *recipe.preprocessing.shape)
 
 
 def loss_of(logits: Tensor, truth: Tensor) -> Tensor:

@@ -123,7 +123,7 @@ def _window_maxima(vectors: int) -> Any:
             code.position_at_end(after)
             number = spread(code.trunc(code.add(place.index, index(1)), word))
             for cell in cells:
-                is_greater = code.fcmp_unordered(">", code.load(sums[cell]), code.load(best[cell]))
+                is_greater = code.fcmp_ordered(">", code.load(sums[cell]), code.load(best[cell]))
                 code.store(code.select(is_greater, code.load(sums[cell]), code.load(best[cell])), best[cell])
                 code.store(code.select(is_greater, number, code.load(won[cell])), won[cell])
         for window, vector in cells:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from mammolab.report.findings import Findings
 from mammolab.report.numbers import p_value, with_interval
-from mammolab.stats.scored import ALPHA
+from mammolab.stats.scored import ALPHA, FEW_PATIENTS
 
 SYNTHETIC = "The data are synthetic. These figures say nothing about real patients."
 _MOST_STRATEGIES_SPELLED_OUT = 3
@@ -24,7 +24,15 @@ def cautions(findings: Findings) -> list[str]:
         )
         for name in dict.fromkeys(search for (search, _), _ in findings.searches):
             said.append(f"These rows also chose {name} among many candidates, so comparisons here favour that choice.")
+    if 0 < (fewest := _smallest_class(findings)) < FEW_PATIENTS:
+        said.append(
+            f"One class has only {fewest} of the scored patients. Figures from under {FEW_PATIENTS} are unreliable."
+        )
     return said + findings.cautions
+
+
+def _smallest_class(findings: Findings) -> int:
+    return min(one.rows.groupby("truth")["patient"].nunique().min() for one in findings.sets)
 
 
 def answer(findings: Findings, task: str) -> list[str]:
@@ -64,8 +72,9 @@ def _verdict(strategy: str, tests: pd.DataFrame, *, spell_out: bool) -> str:
         word = "better" if runs["difference"] > 0 else "worse"
         return f"{strategy} is a {word} strategy than {baseline}: {_evidence(runs)}."
     if models["p_adjusted"] < ALPHA:
+        was_tested = "runs" in tests.index and not tests.loc["runs", "note"]
         word = "higher" if models["difference"] > 0 else "lower"
-        limit = "The runs do not show" if "runs" in tests.index else "It takes three or more runs to show"
+        limit = "The runs do not show" if was_tested else "It takes three or more runs with separate test sets to show"
         return (
             f"As trained here, {strategy} scores {word} than {baseline}: {_evidence(models)}. "
             f"{limit} that this is more than luck in training."

@@ -48,7 +48,7 @@ def _networks(findings: Findings, study: Study) -> str:
         for stage in own.pretrain:
             if (words := training_in_words(study.recipe(own, stage))) != training_in_words(study.recipe(own)):
                 sentences.append(f"For its stage on {stage.data}: {words}")
-    for (search, _), trials in {(place[0], ""): trials for place, trials in findings.searches}.items():
+    for search, trials in {place[0]: trials for place, trials in findings.searches}.items():
         epochs = listed([str(count) for count in sorted(trials["epochs"].unique())])
         sentences.append(
             f"{search} came from a random search of {trials['trial'].nunique()} candidates, trained for {epochs} "

@@ -10,6 +10,7 @@ from mammolab.report.answer import answer, cautions
 from mammolab.report.findings import Findings
 from mammolab.report.flow_chart import flow_chart
 from mammolab.report.html import render
+from mammolab.report.learning_curves import learning_curves
 from mammolab.report.methods import methods
 
 _FIGURES = {
@@ -21,7 +22,7 @@ _FIGURES = {
     "precision": curves.precision_curves,
     "calibration": curves.calibration_curves,
     "flow": flow_chart,
-    "learning": figures.learning_curves,
+    "learning": learning_curves,
     "candidates": search_figures.candidate_curves,
     "cost": search_figures.auc_against_cost,
     "choices": search_figures.choices,

@@ -94,8 +94,8 @@ class Study(Record):
     @classmethod
     def _format_is_known(cls, values: Any) -> Any:
         """First, since a later format's keys would pass for mistakes."""
-        if isinstance(values, dict) and (version := values.get("format", 1)) != STUDY_FORMAT:
-            raise ValueError(f"this mammolab reads study format {STUDY_FORMAT}, not {version!r}; upgrade it")
+        if isinstance(values, dict) and (version := values.get("format", 1)) not in range(1, STUDY_FORMAT + 1):
+            raise ValueError(f"this mammolab reads study formats up to {STUDY_FORMAT}, not {version!r}; upgrade it")
         return values
 
     @field_validator("tasks", "strategies")
@@ -134,7 +134,7 @@ class Study(Record):
 
     @model_validator(mode="after")
     def _recipes_are_sound(self) -> Self:
-        networks = []
+        networks: dict[str, set[str]] = {}
         for name, own in ((key, form) for key in self.strategies for form in self.forms(key)):
             wanted = max(part.training.epochs for part in (own, *own.pretrain))
             if "epochs" not in self.training.model_fields_set and wanted > self.training.epochs:
@@ -145,7 +145,7 @@ class Study(Record):
             if own.start == IMAGENET:
                 if is_users_own(own.network) or not isinstance(own.network, str):
                     raise ValueError(f"strategies.{name}: there are no ImageNet weights for this network; name a file")
-                networks.append(own.network.split(".")[0])
+                networks.setdefault(own.network.split(".")[0], set()).add(own.network)
             for stage in (None, *own.pretrain):
                 try:
                     self.recipe(own, stage)
@@ -153,6 +153,9 @@ class Study(Record):
                     raise ValueError(f"strategies.{name}: {error.errors()[0]['ctx']['error']}") from None
         for unused in set(self.weights) - set(networks):
             raise ValueError(f"weights.{unused}: no strategy starts it from ImageNet.{did_you_mean(unused, networks)}")
+        for name in (name for name in self.weights if len(networks[name]) > 1):
+            forms = " and ".join(sorted(networks[name]))
+            raise ValueError(f"weights.{name} cannot serve both {forms}; give each strategy its own weights")
         return self
 
     @model_validator(mode="after")

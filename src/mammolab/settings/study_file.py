@@ -27,7 +27,8 @@ def read_study(path: Path, *, data: Mapping[str, str | Path], settings: Mapping[
         raise StudyError(f"{path.name} is not UTF-8 text; save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise StudyError(
-            f'{path.name} is not valid TOML: {error}. Text needs straight quotes ("), and paths need "/".'
+            f"{path.name} is not valid TOML: {error}. "
+            'Text needs straight quotes ("), paths need "/", and decimals a point.'
         ) from None
     document.setdefault("name", path.stem)
     _anchor_paths(document, path.parent)
@@ -53,6 +54,7 @@ def parse_value(text: str) -> object:
 def resolved_toml(study: Study) -> str:
     """Every default written out. Strategies keep only their own keys, so the file can be edited and run."""
     document = study.model_dump(mode="json", exclude_none=True, exclude=None if study.searches else {"search"})
+    del document["compute"]["cluster"]  # it may be gone, or another's, when the file is run again
     for name, strategy in study.strategies.items():
         own = strategy.model_dump(mode="json", exclude_unset=True, exclude_none=True)
         settled = {"network": document["strategies"][name].get("network"), "weights": strategy.start}

@@ -9,7 +9,7 @@ import numpy as np
 
 from mammolab.stats.auc import contrasted
 from mammolab.stats.delong import normal_test
-from mammolab.stats.scored import ALPHA, Difference, Estimate, Scored, patient_count, unseen_share
+from mammolab.stats.scored import ALPHA, NO_VARIATION, Difference, Estimate, Scored, patient_count, unseen_share
 
 _COUNTS_AT_ONCE = 1 << 18
 
@@ -33,12 +33,12 @@ def bootstrap_test(runs: Sequence[Scored], baseline: Sequence[Scored], *, replic
     differences = differences[np.isfinite(differences)]  # a replicate can lack a class
     result = normal_test(runs, baseline, float(differences.std(ddof=1)))
     low, high = np.quantile(differences, [ALPHA / 2, 1 - ALPHA / 2])
-    return result._replace(low=float(low), high=float(high)) if high - low > 1e-12 else result
+    return result._replace(low=float(low), high=float(high)) if high - low > NO_VARIATION else result
 
 
 def percentile_estimate(share: float, drawn: np.ndarray, runs: Sequence[Scored]) -> Estimate:
     low, high = np.nanquantile(drawn, [ALPHA / 2, 1 - ALPHA / 2])
-    if high - low < 1e-12:
+    if high - low < NO_VARIATION:
         reach = unseen_share(runs)
         low, high = max(share - reach, 0), min(share + reach, 1)
     return Estimate(share, float(low), float(high))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from mammolab.stats.scored import ALPHA, Difference, Estimate, Scored, patient_count, unseen_share
+from mammolab.stats.scored import ALPHA, NO_VARIATION, Difference, Estimate, Scored, patient_count, unseen_share
 
 Z = float(ndtri(1 - ALPHA / 2))
 
@@ -28,7 +28,7 @@ def mean_interval(runs: Sequence[Scored], values: Sequence[np.ndarray], truth: i
 def mean_difference(runs: Sequence[Scored], differences: Sequence[np.ndarray], truth: int) -> Difference:
     """The test of paired differences, among the rows of one class."""
     value, low, high = mean_interval(runs, differences, truth)
-    if high - low < 1e-12:  # every patient shows the same difference, which leaves the sign test
+    if high - low < NO_VARIATION:  # every patient shows the same difference, which leaves the sign test
         reach, patients = unseen_share(runs), sum(run.patients_by_class()[truth] for run in runs)
         return Difference(value, max(value - reach, -1), min(value + reach, 1), 2 * 0.5**patients if value else 1.0)
     return Difference(value, max(low, -1), min(high, 1), 2 * float(ndtr(-abs(value) * Z / (high - value))))

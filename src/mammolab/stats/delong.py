@@ -12,6 +12,7 @@ from scipy.special import ndtr
 from mammolab.stats.auc import auc, contrasts, placements
 from mammolab.stats.clustered import Z
 from mammolab.stats.scored import (
+    NO_VARIATION,
     Difference,
     Estimate,
     Scored,
@@ -19,8 +20,6 @@ from mammolab.stats.scored import (
     smallest_class,
     unseen_share,
 )
-
-_ROUNDING = 1e-12
 
 
 def mean_auc(runs: Sequence[Scored]) -> float:
@@ -30,7 +29,7 @@ def mean_auc(runs: Sequence[Scored]) -> float:
 def delong_interval(runs: Sequence[Scored]) -> Estimate:
     """For the mean of the runs' AUCs, with their models held fixed."""
     value, error = mean_auc(runs), _standard_error(_terms(runs))
-    reach = Z * error if error > _ROUNDING else unseen_share(runs)
+    reach = Z * error if error > NO_VARIATION else unseen_share(runs)
     return Estimate(value, max(value - reach, 0), min(value + reach, 1))
 
 
@@ -43,12 +42,12 @@ def delong_test(runs: Sequence[Scored], baseline: Sequence[Scored]) -> Differenc
 def normal_test(runs: Sequence[Scored], baseline: Sequence[Scored], error: float) -> Difference:
     """The test of a difference in AUC, given its standard error."""
     difference = mean_auc(runs) - mean_auc(baseline)
-    if error > _ROUNDING:
+    if error > NO_VARIATION:
         reach, p = Z * error, 2 * float(ndtr(-abs(difference) / error))
     else:
         same = all(np.array_equal(one.scores, other.scores) for one, other in zip(runs, baseline, strict=True))
         # Every patient shows the same difference, which leaves the sign test.
-        p = 1.0 if abs(difference) < _ROUNDING else min(1.0, 2 * 0.5 ** smallest_class(runs))
+        p = 1.0 if abs(difference) < NO_VARIATION else min(1.0, 2 * 0.5 ** smallest_class(runs))
         reach = 0.0 if same else unseen_share(runs)
     return Difference(difference, max(difference - reach, -1), min(difference + reach, 1), p)
 

@@ -7,6 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 ALPHA = 0.05
+FEW_PATIENTS = 10
+"""With fewer in a class, the figures are unreliable."""
+NO_VARIATION = 1e-12
+"""A spread below this is rounding."""
 
 
 @dataclass(frozen=True)

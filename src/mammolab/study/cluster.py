@@ -69,7 +69,7 @@ class Cluster:
         self._needs = {"num_cpus": self.compute.threads, "num_gpus": has_gpus / wanted.jobs_per_gpu}
 
     @property
-    def prepare_on(self) -> Mapper:
+    def map_files(self) -> Mapper:
         return partial(in_parts, partial(self._send, needs={"num_cpus": 1}), self.jobs_at_once)
 
     def submit(self, call: Callable[[], object]) -> Future:

@@ -11,11 +11,11 @@ from mammolab.evaluation.score_set import score_sets, shared_level
 from mammolab.progress import say
 from mammolab.settings.errors import TrainingError
 from mammolab.stats.delong import mean_auc
-from mammolab.study.finished import Finished
 from mammolab.study.fitted import Fitted, has_test_scores, predictions_of, score_test_rows, settle
 from mammolab.study.outputs import write_outputs
 from mammolab.study.pictures import batch_gallery, case_galleries
 from mammolab.study.plan import Plan
+from mammolab.study.results_cache import ResultsCache
 from mammolab.study.runner import Runner
 from mammolab.study.search import Halving, remove_losers_stages, run_searches
 from mammolab.study.trials import trial_table
@@ -24,11 +24,11 @@ from mammolab.training.job import frozen_folder
 
 
 def conduct(plan: Plan, workers: Workers, out: Path) -> Results:
-    finished = Finished(plan, out)
-    if results := finished.recall():
+    cache = ResultsCache(plan, out)
+    if results := cache.recall():
         say("Nothing has changed since the study finished.")
     else:
-        finished.remember(results := _carry_out(plan, Runner(workers), out))
+        cache.remember(results := _carry_out(plan, Runner(workers), out))
     return results
 
 
@@ -51,7 +51,7 @@ def _carry_out(plan: Plan, runner: Runner, out: Path) -> Results:
     missing = [f"{fit.title}: {runner.failures[fit.job.key]}" for fit in failed]
     missing += [reason for search in searches for reason in search.missing()]
     if not kept:
-        Results(out, trials=trial_table(searches)).write_tables(replacing=())
+        Results(out, trials=trial_table(searches)).write_tables(are_all=False)
         raise TrainingError("\n".join(missing))
     shown = next(table for one, table in scored if one is kept[0])
     galleries = [batch_gallery(plan), *case_galleries(plan, kept[0], shown, runner)]

@@ -47,7 +47,7 @@ class Local:
         return self._wanted.processes == 1 or (self.jobs_at_once == 1 and not self._study.searches)
 
     @property
-    def prepare_on(self) -> Mapper:
+    def map_files(self) -> Mapper:
         return in_processes
 
     def submit(self, call: Callable[[], object]) -> Future:

@@ -14,8 +14,7 @@ from mammolab.cohort.table import Cohort, read_cohort
 from mammolab.cohort.vocabulary import breast_keys, most_severe_first, patient_keys
 from mammolab.evaluation.reader import check_reader
 from mammolab.files.parallel import Mapper
-from mammolab.imaging.cache import Cached, prepare_all
-from mammolab.model.score_columns import is_ours
+from mammolab.model.score_columns import is_prediction_column
 from mammolab.settings.errors import TableError
 from mammolab.settings.preprocessing import Preprocessing
 from mammolab.settings.study import TARGET, Study
@@ -59,10 +58,10 @@ class Material:
         return self.rows.loc[doubts.index, ["id", "path", "patient"]].assign(cohort=self.name, doubts=doubts)
 
 
-def load_materials(study: Study, prepare_on: Mapper) -> dict[str, Material]:
+def load_materials(study: Study, map_files: Mapper) -> dict[str, Material]:
     """The target first. Every table is checked before any image is opened."""
     checked = [_checked(study, name) for name in dict.fromkeys([TARGET, *study.data])]
-    materials = [_prepared(study, material, prepare_on) for material in checked]
+    materials = [_prepared(study, material, map_files) for material in checked]
     groups = link_patients({material.name: (material.rows, material.entries) for material in materials})
     linked = {}
     for material in materials:
@@ -94,7 +93,7 @@ def _checked(study: Study, name: str) -> Material:
     check_labels(cohort, tasks)
     if name == TARGET:
         cohort.require(*study.evaluation.columns)
-        for column in filter(is_ours, study.evaluation.columns):
+        for column in filter(is_prediction_column, study.evaluation.columns):
             raise TableError(f'{cohort.name}: predictions have a column "{column}" of their own; rename the cohort\'s.')
         if study.evaluation.reader:
             check_reader(cohort, study.evaluation.reader)
@@ -118,13 +117,10 @@ def _prepared(study: Study, material: Material, on: Mapper) -> Material:
     cohort, name = material.cohort, material.name
     closed = name == TARGET and not study.evaluation.test and "split" in cohort.cells
     opened = cohort.only(cohort.cells["split"] != "test") if closed else cohort
-    pixels = {
-        settings: pd.Series(prepare_all(opened.inputs(), settings, on), opened.cells.index, dtype=object)
-        for settings in _preprocessings(study, name, has_boxes=cohort.has_boxes)
-    }
-    problems = pd.Series("", cohort.cells.index)
-    for entries in pixels.values():
-        problems.update(entries[[not isinstance(entry, Cached) for entry in entries]].map(str))
+    pixels, problems = {}, pd.Series("", cohort.cells.index)
+    for settings in _preprocessings(study, name, has_boxes=cohort.has_boxes):
+        pixels[settings], failures = opened.prepared(settings, on)
+        problems.update(failures)
     unreadable = problems != ""
     if not study.exclude.unreadable or unreadable.sum() == len(opened.cells):
         cohort.refuse(

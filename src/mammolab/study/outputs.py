@@ -13,9 +13,9 @@ from mammolab.report.findings import Findings, Gallery
 from mammolab.report.page import write_report
 from mammolab.settings.study_file import resolved_toml
 from mammolab.study import records
+from mammolab.study.cautions import plan_cautions
 from mammolab.study.fitted import Fitted
 from mammolab.study.plan import Plan
-from mammolab.study.preview import plan_cautions
 from mammolab.study.saved_models import save_models
 from mammolab.study.search import Halving
 from mammolab.study.trials import trial_score_table, trial_table
@@ -38,7 +38,8 @@ def write_outputs(
     assessment = assess(predictions, study.evaluation, baseline=baseline, seed=study.seed, optimistic_rules=rules)
     Results(out).report.unlink(missing_ok=True)  # it comes last, so it never stands beside tables that it is not of
     write_text(out / "study.toml", resolved_toml(study))
-    save_models(plan, kept, assessment.metrics, out)
+    cautions = plan_cautions(plan)
+    save_models(plan, kept, assessment.metrics, cautions, out)
     results = replace(
         planned_results(plan, out),
         predictions=predictions if tested else pd.DataFrame(),
@@ -57,7 +58,7 @@ def write_outputs(
         assessment=assessment,
         exclusions=results.exclusions,
         seed=study.seed,
-        cautions=[*plan_cautions(plan), *(f"Missing, because its training failed: {job}" for job in missing)],
+        cautions=[*cautions, *(f"Missing, because its training failed: {job}" for job in missing)],
         leaky=study.split.is_leaky,
         study=study,
         settings={fit.strategy: fit.settings for fit in first},

@@ -80,13 +80,17 @@ def _pixels(fit: Fit, rows: pd.DataFrame) -> np.ndarray:
     prepared = [sample[0].whole() for sample in fit.samples[rows.index]]
     is_lesion = fit.job.recipe.preprocessing.region == "lesion"
     boxed = rows["x"].notna() if "x" in rows else [False] * len(rows)
-    shown = [(is_lesion and box) or _hides_labels(one, is_lesion) for one, box in zip(prepared, boxed, strict=True)]
+    shown = [
+        (is_lesion and box) or _mask_is_trustworthy(one, is_lesion) for one, box in zip(prepared, boxed, strict=True)
+    ]
     return as_float(np.stack([one.pixels * (one.mask & safe) for one, safe in zip(prepared, shown, strict=True)]))
 
 
-def _hides_labels(prepared: Prepared, is_crop: bool) -> bool:
-    """Whether the mask can be trusted. A crop's covers everything, but never a flat background."""
+def _mask_is_trustworthy(prepared: Prepared, is_crop: bool) -> bool:
+    """A crop's covers everything, so a flat background or a film's size and shape count against it."""
     if is_crop:
         inside = prepared.thumbnail[prepared.thumbnail_mask]
-        return bool(np.bincount(inside, minlength=1).max() < 0.2 * inside.size)
+        rows, columns = prepared.thumbnail.shape
+        is_like_a_film = max(rows / columns, columns / rows) > 1.15 and prepared.window.height > 256
+        return not is_like_a_film and bool(np.bincount(inside, minlength=1).max() < 0.2 * inside.size)
     return not prepared.doubts and prepared.shows_a_whole_breast()

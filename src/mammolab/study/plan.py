@@ -5,8 +5,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from mammolab.cohort.labels import NO_CLASS, classes_of
-from mammolab.evaluation.shortcuts import shortcut_cautions
+from mammolab.model.description import Level
 from mammolab.settings.search import Search
 from mammolab.settings.strategy import Rule, Strategy
 from mammolab.settings.study import TARGET, Study
@@ -24,7 +23,7 @@ class Fit:
     run: int
     fold: int
     """From 1, or 0 where there are no folds."""
-    level: str
+    level: Level
     job: Job
     origin: Origin
     settings: Strategy
@@ -112,11 +111,6 @@ class Plan:
     @property
     def parts(self) -> list[StageFit | Fit]:
         return [*self.stages, *self.fits]
-
-    @cached_property
-    def shortcuts(self) -> list[str]:
-        truths = {name: classes_of(self.target.rows, task) for name, task in self.study.tasks.items()}
-        return shortcut_cautions(self.target.rows, {name: truth[truth != NO_CLASS] for name, truth in truths.items()})
 
     def is_test(self, run: int) -> pd.Series:
         return next(iter(self.splits[run].values())) == "test"

@@ -12,6 +12,7 @@ from mammolab.cohort.splits import SPLIT_NAMES, draw_folds, draw_splits
 from mammolab.cohort.views import UNPAIRED
 from mammolab.files.digest import derived_seed
 from mammolab.files.parallel import Mapper, in_processes
+from mammolab.model.description import level_of
 from mammolab.settings.errors import MammolabError, StudyError, TableError
 from mammolab.settings.lesion_cnn import LesionCnn
 from mammolab.settings.preprocessing import Preprocessing
@@ -26,7 +27,7 @@ from mammolab.study.stages import Origins, StageFit, plan_stages
 from mammolab.training.job import Examples, Job
 
 
-def plan_study(study: Study, store: Path, folders: tuple[Path, ...] = (), prepare_on: Mapper = in_processes) -> Plan:
+def plan_study(study: Study, store: Path, folders: tuple[Path, ...] = (), map_files: Mapper = in_processes) -> Plan:
     """A user's own networks are looked for in `folders`."""
     find = Origins(study, folders)
     origins = {name: find.of(study.forms(name)[0]) for name in study.strategies}
@@ -37,7 +38,7 @@ def plan_study(study: Study, store: Path, folders: tuple[Path, ...] = (), prepar
             raise StudyError(f"strategies.{name}: a search among networks cannot start one from a mammolab model.")
         if origin.weights and origin.weights.weights.is_relative_to(store.resolve().with_name("models")):
             raise StudyError(f"strategies.{name}.weights: this run would replace that model. Choose another --out.")
-    materials = load_materials(study, prepare_on)
+    materials = load_materials(study, map_files)
     rows = materials[TARGET].rows
     severity = severity_of(rows, study.tasks.values())
     units = rows["path" if study.split.is_leaky else "linked_patient"]
@@ -68,13 +69,13 @@ class _Planner:
     def __init__(self, plan: Plan, origins: Origins, severity: pd.Series, store: Path) -> None:
         self._plan, self._origins, self._severity, self._store = plan, origins, severity, store
         self._study, self._target = plan.study, plan.target
-        self._inputs, self._spent = cache(self._make_inputs), cache(self._find_spent)
+        self._inputs, self._seen_test_rows = cache(self._make_inputs), cache(self._find_seen_test_rows)
         self._rows, self._stages = cache(self._select_rows), dict[tuple[str, str, int, int], list[StageFit]]()
         self._exclusions, self._seen = cache(self._list_exclusions), cache(self._find_seen)
         crops = any(
             self._study.recipe(self._study.forms(name)[0]).preprocessing.region == "lesion" for name in plan.origins
         )
-        self._row_level = "lesion" if crops or self._target.cohort.has_boxes else "image"
+        self._of_lesions = crops or self._target.cohort.has_boxes
 
     def add_strategies(self) -> None:
         study, places = self._study, list(product(self._plan.splits, self._study.tasks))
@@ -107,7 +108,7 @@ class _Planner:
         job = Job(
             training, validation, len(study.tasks[task].groups), recipe, seed, self._store, start, origin.function
         )
-        level = self._row_level if prepared.views == "single" else "breast"
+        level = level_of(prepared, of_lesions=self._of_lesions)
         exclusions = [*self._exclusions(name, prepared, run), *(listed for one in stages for listed in one.exclusions)]
         samples = self._inputs(prepared).samples
         return Fit(name, task, run, fold, level, job, origin, own, stages, rows, samples, exclusions)
@@ -119,8 +120,8 @@ class _Planner:
         seen = self._plan.origins[name].seen
         return seen.includes(self._target.rows, self._target.entries) if seen else False
 
-    def _find_spent(self, name: str, run: int) -> pd.Series:
-        """The test rows of patients whom the strategy's starting model has seen."""
+    def _find_seen_test_rows(self, name: str, run: int) -> pd.Series:
+        """Those of patients whom the strategy's starting model has seen."""
         is_test = self._plan.is_test(run)
         spent = is_test & self._seen(name)
         if spent.equals(is_test):
@@ -131,7 +132,7 @@ class _Planner:
         self, name: str, prepared: Preprocessing, run: int, fold: int, task: str
     ) -> tuple[dict[str, pd.DataFrame], Examples, Examples]:
         inputs, settings = self._inputs(prepared), self._study.tasks[task]
-        rows, split = inputs.in_task(settings), self._plan.splits[run][fold].mask(self._spent(name, run))
+        rows, split = inputs.in_task(settings), self._plan.splits[run][fold].mask(self._seen_test_rows(name, run))
         parts = {part: rows[(split == part)[rows.index]] for part in SPLIT_NAMES}
         return parts, inputs.examples(parts["train"], settings), inputs.examples(parts["validation"], settings)
 
@@ -146,7 +147,7 @@ class _Planner:
         reason = "the model that this strategy starts from has seen her"
         return [
             excluded(self._inputs(prepared).unpaired, UNPAIRED, cohort=TARGET, strategy=name),
-            excluded(self._target.rows[self._spent(name, run)], reason, cohort=TARGET, strategy=name, run=run),
+            excluded(self._target.rows[self._seen_test_rows(name, run)], reason, cohort=TARGET, strategy=name, run=run),
         ]
 
 

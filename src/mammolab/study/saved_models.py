@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from mammolab.cohort.caveats import caveats
 from mammolab.cohort.labels import classes_of
+from mammolab.imaging.cache import PIPELINE_VERSION
 from mammolab.model.card import model_card
-from mammolab.model.description import DESCRIPTION, Description, level_of, remove_model, save_model
-from mammolab.model.likeness import Likeness
+from mammolab.model.description import DESCRIPTION, Description, remove_model, save_model
 from mammolab.model.seen import write_seen
+from mammolab.model.training_range import TrainingRange
 from mammolab.report.answer import SYNTHETIC
 from mammolab.report.lineage import lineage
 from mammolab.study.fitted import Fitted
@@ -21,17 +21,18 @@ from mammolab.study.plan import Plan
 from mammolab.study.records import seen_by_run
 
 
-def save_models(plan: Plan, kept: list[Fitted], metrics: pd.DataFrame, out: Path) -> None:
+def save_models(plan: Plan, kept: list[Fitted], metrics: pd.DataFrame, cautions: list[str], out: Path) -> None:
     seen_digest, study = write_seen(out, seen_by_run(plan)), plan.study
     folders = {_folder(out, one.fit.strategy, one.fit.task, one.fit.run): one for one in kept}
     _remove_earlier_models(out, set(folders))
-    cautions = [SYNTHETIC] * study.synthetic + caveats(plan.target.rows.assign(leaky=study.split.is_leaky))
-    cautions += plan.shortcuts
-    by_model, likeness_of = metrics.groupby(["strategy", "task", "run"]), lru_cache(Likeness.of)
+    cautions = [SYNTHETIC] * study.synthetic + cautions
+    by_model, range_of = metrics.groupby(["strategy", "task", "run"]), lru_cache(TrainingRange.of)
     for folder, one in folders.items():
         fit = one.fit
         description = Description(
             mammolab=version("mammolab"),
+            libraries={name: version(name) for name in ("torch", "timm")},
+            pipeline=PIPELINE_VERSION,
             strategy=fit.strategy,
             task_name=fit.task,
             run=fit.run,
@@ -40,11 +41,11 @@ def save_models(plan: Plan, kept: list[Fitted], metrics: pd.DataFrame, out: Path
             leaky=study.split.is_leaky,
             seen_is_complete=not fit.origin.is_unchecked,
             task=study.tasks[fit.task],
-            level=level_of(fit.job.recipe.preprocessing, has_boxes=False),
+            level=fit.level,
             recipe=fit.job.recipe,
             threshold_rule=study.threshold_rule(fit.strategy),
             readout=one.readout,
-            likeness=likeness_of(tuple(view for sample in fit.job.training.samples for view in sample)),
+            training_range=range_of(tuple(view for sample in fit.job.training.samples for view in sample)),
             weights_digests=tuple(outcome.weights_digest for outcome in one.outcomes),
             seen_digest=seen_digest,
         )

@@ -95,7 +95,9 @@ def _warp_by_torch(images: Tensor, warps: Tensor) -> Tensor:
     across = (maps[:, None, :, 0] * x[:, None] + maps[:, None, :, 2]).flatten(1)
     down = maps[:, :, 1].repeat(1, columns)
     grid = torch.addcmul(across[:, None], y[:, None], down[:, None]).view(-1, rows, columns, 2)
-    return functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+    for axis, side in enumerate((columns, rows)):  # as padding_mode="border", which not every MPS release has
+        grid[..., axis].clamp_(1 / side - 1, 1 - 1 / side)
+    return functional.grid_sample(images, grid, align_corners=False)
 
 
 def preview(pictures: np.ndarray, settings: Augmentation, seed: int) -> np.ndarray:

@@ -2,10 +2,9 @@
 
 import torch
 
-from mammolab.networks.classifier import Classifier, blank_classifier
+from mammolab.networks.classifier import Classifier, blank_classifier, random_images
 from mammolab.networks.weights import load_all_but_head
 from mammolab.settings.errors import StudyError
-from mammolab.settings.recipe import Recipe
 from mammolab.training.job import Job
 
 
@@ -28,10 +27,6 @@ def check_job(job: Job) -> None:
             raise StudyError(f"the network fails on input of size {job.recipe.preprocessing.size}: {error}") from None
     if shape != (wanted := (2, 1 if job.class_count == 2 else job.class_count)):
         raise StudyError(f"for 2 images the network must give logits of shape {wanted}, but gives {shape}.")
-
-
-def random_images(recipe: Recipe, count: int) -> torch.Tensor:
-    return torch.rand(count, recipe.preprocessing.channels, *recipe.preprocessing.shape)
 
 
 def _blank(job: Job) -> Classifier:

@@ -8,10 +8,9 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from mammolab.networks.catalogue import NetworkFunction
-from mammolab.networks.classifier import Classifier, blank_classifier
+from mammolab.networks.classifier import Classifier, blank_classifier, random_images
 from mammolab.settings.recipe import Recipe
 from mammolab.settings.study import Compute
-from mammolab.training.checks import random_images
 from mammolab.training.device import autocast, computing_on
 from mammolab.training.frozen import front_output, logits_from, stored_depth
 from mammolab.training.inference import inference

@@ -8,10 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from mammolab.networks.catalogue import NetworkFunction
-from mammolab.networks.classifier import Classifier, trained_classifier
+from mammolab.networks.classifier import Classifier, random_images, trained_classifier
 from mammolab.settings.recipe import Recipe
 from mammolab.training.augmentation import flips_if
-from mammolab.training.checks import random_images
 from mammolab.training.frozen import front_output, front_state, frozen_depth, logits_from
 
 

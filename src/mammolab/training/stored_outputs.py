@@ -9,7 +9,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from mammolab.files.atomic import write_bytes
+from mammolab.files.atomic import write_shared
 from mammolab.files.digest import digest
 from mammolab.networks.classifier import Classifier
 from mammolab.progress import say, track
@@ -50,7 +50,7 @@ class Front:
             output = front_output(self._network.eval(), self.depth, image).movedim(1, -1)[0].contiguous().cpu()
         self._network.train(was_training)
         if self.has_room():
-            write_bytes(file, safetensors.torch.save({"output": output}))
+            write_shared(file, safetensors.torch.save({"output": output}))
         return output
 
     def has_room(self) -> bool:

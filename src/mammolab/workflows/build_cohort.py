@@ -30,12 +30,13 @@ def build_cohort(
     columns: Mapping[str, str] | None = None,
     mapping: Mapping[str, str] | None = None,
     spread_labels: bool = False,
+    source_name: str | None = None,
     overwrite: bool = False,
 ) -> Listing:
     """Write the cohort of a folder of images or a public data set, and beside it what was left out.
 
     `columns` names the columns of `labels` by role, as `{"patient": "MRN"}`, and `mapping` turns its
-    values into labels, as `{"IDC": "malignant"}`.
+    values into labels, as `{"IDC": "malignant"}`. `source_name` says who numbered the patients.
     """
     root, file, table = Path(source).resolve(), Path(out).resolve(), Path(labels).resolve() if labels else None
     if not root.is_dir():
@@ -65,7 +66,7 @@ def build_cohort(
         write_table(beside, exclusions)
         causes = [f"Read as {reader.NAME}, {source} gives no image.", *found.notes, *left_out(exclusions)]
         raise TableError("\n".join([*causes, f"Each is listed in {beside}."]))
-    cohort = _tidied(found.rows)
+    cohort = _tidied(found.rows.assign(source=source_name) if source_name else found.rows)
     paths = {
         name: cohort[name].map(lambda path: portable_path(path, file.parent)) for name in {"path", "mask"} & set(cohort)
     }

@@ -8,7 +8,7 @@ from pydicom import Dataset, FileMetaDataset, uid
 
 from mammolab.evaluation.results import Results
 from mammolab.files.atomic import write_text
-from mammolab.files.claims import Claim
+from mammolab.files.claims import Claim, file_marks
 from mammolab.progress import say, track
 from mammolab.settings.study_file import read_study
 from mammolab.workflows.build_cohort import build_cohort
@@ -25,12 +25,13 @@ def demo(out: str | Path = "mammolab-demo", *, overwrite: bool = False) -> Resul
     study, folder = read_study(_STUDY, data={}, settings={}), Path(out)
     data = folder / "data"
     file, cohort = data / "study.toml", data / "cohort.csv"
-    with Claim(folder, f'the study "{study.name}"', {"study file": file, "cohort": cohort}, overwrite).held():
+    with Claim(folder, "run", {"cohort": file_marks(cohort)}, overwrite, study.name).held():
         _write_phantoms(data / "dicom").to_excel(table := data / "outcomes.xlsx", index=False, engine="openpyxl")
         say(build_cohort(data / "dicom", labels=table, rows="lesion", out=cohort, overwrite=True).summary)
-        say(prepare(cohort, settings=study.preprocessing.model_dump(), out=data / "prepared").summary)
-        write_text(file, _STUDY.read_text(encoding="utf-8"))
-    return run(file, out=folder)
+        say(prepare(cohort, settings=study.preprocessing.model_dump(), out=data / "prepared", overwrite=True).summary)
+        if overwrite or not file.exists():  # the user may have edited it
+            write_text(file, _STUDY.read_text(encoding="utf-8"))
+    return run(file, out=folder, overwrite=overwrite)
 
 
 def _write_phantoms(folder: Path) -> pd.DataFrame:

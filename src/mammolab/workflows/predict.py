@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from mammolab.cohort.inputs import Inputs
+from mammolab.cohort.inputs import Scorable
 from mammolab.files.outputs import refuse_other_file, write_table
 from mammolab.model.model import load_model
 from mammolab.settings.errors import ImageError
@@ -13,7 +13,7 @@ from mammolab.settings.errors import ImageError
 
 def predict(
     model: str | Path,
-    inputs: Inputs,
+    inputs: Scorable,
     *,
     out: str | Path,
     explain: str | Path | None = None,

@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
-from mammolab.cohort.duplicates import link_patients
+from mammolab.cohort.duplicates import is_linked, link_patients
 from mammolab.cohort.exclusions import excluded, exclusion_table
 from mammolab.cohort.summary import left_out
 from mammolab.cohort.table import BOX, Cohort, picture_names, read_cohort
 from mammolab.cohort.vocabulary import patient_keys
 from mammolab.files.atomic import write_bytes
-from mammolab.files.claims import Claim
+from mammolab.files.claims import Claim, file_marks
 from mammolab.files.outputs import portable_path, write_table
 from mammolab.files.parallel import in_threads
-from mammolab.imaging.cache import Cached, prepare_all
+from mammolab.imaging.cache import Cached
 from mammolab.imaging.grey import as_bytes
 from mammolab.imaging.resample import resize
 from mammolab.report.review import outlined, rows_to_show, write_review
@@ -54,23 +54,20 @@ def prepare(
         raise OutputError(
             f"The cohort's own images lie in {out}, where prepare would replace them. Choose another --out."
         )
-    with Claim(Path(out), "prepare", {"cohort": source}, overwrite).held():
+    with Claim(Path(out), "prepare", {"cohort": file_marks(source)}, overwrite).held():
         return _prepare(table, wanted.settled(has_boxes=table.has_boxes), Path(out))
 
 
 def _prepare(table: Cohort, preprocessing: Preprocessing, out: Path) -> Listing:
     folder = out.resolve()
-    entries = pd.Series(prepare_all(table.inputs(), preprocessing), table.cells.index, dtype=object)
-    failed = entries.map(lambda entry: not isinstance(entry, Cached))
-    exclusions = exclusion_table([excluded(table.cells[failed], "unreadable", detail=entries[failed].map(str))])
+    entries, problems = table.prepared(preprocessing)
+    exclusions = exclusion_table([excluded(table.cells.loc[problems.index], "unreadable", detail=problems)])
     write_table(folder / "exclusions.csv", exclusions[["id", "path", "patient", "reason", "detail"]])
-    if failed.all():
-        raise ImageError(f"Nothing could be prepared. {table.cells['path'].iloc[0]}: {entries.iloc[0]}.")
-
-    source, entries = table.cells[~failed], entries[~failed]
-    patients = patient_keys(source)
+    if entries.empty:
+        raise ImageError(f"Nothing could be prepared. {table.cells['path'].iloc[0]}: {problems.iloc[0]}.")
+    source = table.cells.loc[entries.index]
     groups = link_patients({"cohort": (source, entries)})["cohort"]
-    shares = patients.groupby(groups).transform("nunique") > 1
+    shares = is_linked(source, groups)
     names = picture_names(source)
     rows = source.drop(columns=[*BOX, "mask"], errors="ignore").assign(
         original=source["path"],
@@ -91,7 +88,7 @@ def _prepare(table: Cohort, preprocessing: Preprocessing, out: Path) -> Listing:
     lines = [
         f"Prepared {len(rows):,} of {len(table.cells):,} rows, at {'×'.join(map(str, preprocessing.shape))}.",
         f"Doubtful masks: {(rows['doubts'] != '').sum():,}",
-        f"Patients who share an image with another: {patients[shares].nunique():,}",
+        f"Patients who share an image with another: {patient_keys(source)[shares].nunique():,}",
         *left_out(exclusions),
         f"Review: {out / 'review.html'}",
     ]

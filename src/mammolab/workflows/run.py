@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mammolab.progress import say
-from mammolab.settings.study import TARGET
 from mammolab.settings.study_file import read_study
 from mammolab.study.presets import find_study
 
@@ -31,25 +30,24 @@ def run(
     """
     checked = read_study(file := find_study(study), data=data or {}, settings=settings or {})
     # Loaded only now, so that a mistake in the study file is reported at once.
-    from mammolab.files.claims import Claim
+    from mammolab.study.cautions import changed_splits, plan_cautions, small_classes
     from mammolab.study.conduct import conduct
+    from mammolab.study.dry_run import describe
     from mammolab.study.outputs import planned_results
+    from mammolab.study.ownership import claim_for, with_patients
     from mammolab.study.planner import plan_study
-    from mammolab.study.preview import describe, plan_cautions, small_classes
     from mammolab.study.workers import workers_for
 
     folder = Path(out)
-    claim = Claim(
-        folder, f'the study "{checked.name}"', {"study file": file, "cohort": checked.data[TARGET]}, overwrite
-    )
+    claim = claim_for(checked, file, folder, overwrite=overwrite)
     if not dry_run:
         claim.check()  # before the wait for the images
     with workers_for(checked, folder) as workers:
-        plan = plan_study(checked, folder / "jobs", (file.resolve().parent, Path.cwd()), workers.prepare_on)
-        for warning in (*plan_cautions(plan), *small_classes(plan)):
+        plan = plan_study(checked, folder / "jobs", (file.resolve().parent, Path.cwd()), workers.map_files)
+        for warning in (*plan_cautions(plan), *small_classes(plan), *changed_splits(plan, folder)):
             say(warning)
         if dry_run:
             planned = planned_results(plan, folder)
             return replace(planned, answer=describe(plan, planned, workers))
-        with claim.held():
+        with with_patients(claim, plan).held():
             return conduct(plan, workers, folder)

@@ -24,7 +24,7 @@ _WORDS = {
 _LEAST_AIR_AROUND_A_BREAST = 0.3
 
 
-class Likeness(Record):
+class TrainingRange(Record):
     ranges: dict[str, tuple[float, float]]
 
     @classmethod

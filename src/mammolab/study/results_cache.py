@@ -16,7 +16,7 @@ from mammolab.study.plan import Plan
 from mammolab.study.records import doubtful_masks, exclusions
 
 
-class Finished:
+class ResultsCache:
     """They are used only if the plan, mammolab's code and every file in the folder are as they were."""
 
     def __init__(self, plan: Plan, out: Path) -> None:

@@ -1,19 +1,21 @@
-"""What a study would do, in words."""
+"""What is doubtful about a study's data."""
 
+from contextlib import suppress
+from pathlib import Path
 from statistics import mean
 
 from mammolab.cohort.caveats import caveats
+from mammolab.cohort.duplicates import is_linked
+from mammolab.cohort.labels import NO_CLASS, classes_of
 from mammolab.cohort.vocabulary import comparable_ids, patient_keys
-from mammolab.evaluation.results import Results
-from mammolab.model.likeness import is_a_whole_mammogram
-from mammolab.study.budget import operations
-from mammolab.study.estimate import estimate, rung_sizes
-from mammolab.study.plan import Contest, Plan
+from mammolab.evaluation.shortcuts import shortcut_cautions
+from mammolab.files.tables import read_table
+from mammolab.model.training_range import is_a_whole_mammogram
+from mammolab.settings.errors import TableError
+from mammolab.stats.scored import FEW_PATIENTS
+from mammolab.study.plan import Plan
 from mammolab.study.records import doubtful_masks
-from mammolab.study.search import shortened
-from mammolab.study.workers import Workers
 
-_FEW_PATIENTS = 10
 _IMAGES_LOOKED_AT = 30
 
 
@@ -41,8 +43,7 @@ def plan_cautions(plan: Plan) -> list[str]:
             f"Images with an implausible breast mask, used as they are: {doubtful:,}. "
             "They are listed in doubtful_masks.csv, and mammolab prepare shows them."
         )
-    patients = patient_keys(rows)
-    if linked := patients[patients.groupby(rows["linked_patient"]).transform("nunique") > 1].nunique():
+    if linked := patient_keys(rows)[is_linked(rows, rows["linked_patient"])].nunique():
         said.append(f"{linked:,} patient ids share an image with another id, and were joined to it as one patient.")
     said += [
         f"{name} starts from an earlier model whose run folder is not at hand, so overlap with the test "
@@ -50,7 +51,9 @@ def plan_cautions(plan: Plan) -> list[str]:
         for name, origin in plan.origins.items()
         if origin.is_unchecked
     ]
-    return said + plan.shortcuts + plan.skipped
+    truths = {name: classes_of(rows, task) for name, task in plan.study.tasks.items()}
+    said += shortcut_cautions(rows, {name: truth[truth != NO_CLASS] for name, truth in truths.items()})
+    return said + plan.skipped
 
 
 def _takes_mammograms_for_crops(plan: Plan) -> bool:
@@ -64,31 +67,19 @@ def small_classes(plan: Plan) -> list[str]:
     fewest = plan.patient_counts.sort_values("patients", kind="stable").drop_duplicates("class")
     return [
         f'Warning: there are only {row["patients"]} "{row["class"]}" patients in the {row["split"]} split of '
-        f"run {row['run']}. Figures from under {_FEW_PATIENTS} are unreliable."
-        for _, row in fewest[fewest["patients"] < _FEW_PATIENTS].iterrows()
+        f"run {row['run']}. Figures from under {FEW_PATIENTS} are unreliable."
+        for _, row in fewest[fewest["patients"] < FEW_PATIENTS].iterrows()
     ]
 
 
-def describe(plan: Plan, planned: Results, workers: Workers) -> str:
-    keys = ["task", "class", "run", *["fold"] * (plan.study.split.folds > 1)]
-    patients = plan.patient_counts.pivot_table("patients", keys, "split", "sum", sort=False)
-    parts, totals = ["Patients\n" + patients.reset_index().to_string(index=False)], []
-    if len(of_all_tasks := planned.exclusions[planned.exclusions["task"] == ""]):
-        reasons = of_all_tasks.groupby(["cohort", "reason"], sort=False)["id"].nunique()
-        parts.append("Rows left out\n" + reasons.reset_index().to_string(header=False, index=False))
-    if plan.fits:
-        jobs = planned.jobs.drop_duplicates("job")
-        listed = jobs[["strategy", "task", "run", "stage", "training_rows", "validation_rows", "epochs", "state"]]
-        parts.append("Jobs (one that is shared stands once)\n" + listed.to_string(index=False))
-        totals.append(f"{len(jobs)} jobs, {(jobs['state'] != 'done').sum()} to do.")
-    if plan.contests:
-        parts.append("\n".join(["Searches", *map(_rungs_in_words, plan.contests)]))
-        totals.append(f"Up to {sum(count for one in plan.contests for count, _ in rung_sizes(one)):,} search jobs.")
-    return "\n\n".join([*parts, " ".join(totals) + estimate(plan, workers)])
-
-
-def _rungs_in_words(contest: Contest) -> str:
-    sizes, an_epoch = rung_sizes(contest), mean(operations(shortened(fit.job, 1)) for fit in contest.trials)
-    rungs = ", then ".join(f"{count:,} for {epochs} epochs" for count, epochs in sizes)
-    total = an_epoch * sum(count * epochs for count, epochs in sizes)
-    return f"{contest.name}, {contest.task}, run {contest.run}: {rungs}; about {total:.1e} operations with no budget"
+def changed_splits(plan: Plan, out: Path) -> list[str]:
+    """A drawn split follows from the patients, their labels and the seed, so an edit to any of them can move some."""
+    with suppress(TableError, KeyError):
+        earlier = read_table(out / "splits.csv", expected=["run", "id", "split"]).cells
+        tested, rows = earlier.loc[(earlier["run"] == "1") & (earlier["split"] == "test"), "id"], plan.target.rows
+        if moved := rows.loc[rows["id"].isin(tested) & ~plan.is_test(1), "linked_patient"].nunique():
+            return [
+                f"Warning: the split has changed, and {moved:,} who were test patients no longer are. To keep a split "
+                "through edits, copy the split column of splits.csv into the cohort."
+            ]
+    return []
