@@ -3,7 +3,7 @@
 from bench import beside
 from dicoms import FORMATS, copies
 
-_FILES = dict.fromkeys(FORMATS, 400) | {"JPEG 2000": 120, "RLE": 1000, "Uncompressed": 1000}
+_FILES = dict.fromkeys(FORMATS, 400) | {"JPEG 2000": 200, "RLE": 1000, "Uncompressed": 1000}
 
 
 def rows(bench):

@@ -1,8 +1,11 @@
 """One function over many files, on all cores, with progress."""
 
+import math
+import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 from typing import Any, TypeVar
 
@@ -15,7 +18,9 @@ Result = TypeVar("Result")
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any], str], list[Any]]
 """Applies a function to items, and shows its progress under a title."""
 
-_ITEMS_WORTH_PROCESSES = 300
+Submit = Callable[[Callable[[], Any]], Future]
+
+_ITEMS_WORTH_PROCESSES, _SECONDS_WORTH_PROCESSES = 300, 2
 _MOST_ITEMS_A_TASK = 32
 _ITEMS_AHEAD = 2
 
@@ -27,40 +32,59 @@ def usable_cores() -> int:
 
 
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
-    """For work that is mostly outside Python, such as decoding."""
+    """For work that is mostly outside Python."""
+    return _tracked(_by_threads(function, items), len(items), title)
+
+
+def in_processes(function: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
+    """For work that holds Python's lock, as decoding JPEG 2000 does, if there is enough to repay their start."""
+    return _tracked(_by_processes(function, items), len(items), title)
+
+
+def in_parts(
+    submit: Submit, workers: int, function: Callable[[Item], Result], items: Sequence[Item], title: str
+) -> list[Result]:
+    return _tracked(_by_parts(submit, workers, function, items), len(items), title)
+
+
+def _by_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Generator[Result, None, None]:
     pool = ThreadPoolExecutor(usable_cores())
     try:
-        return _tracked(pool.map(function, items), len(items), title)
+        yield from pool.map(function, items)
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def in_processes(function: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
-    """For work with much Python in it, if there is enough to repay their start."""
-    if len(items) < _ITEMS_WORTH_PROCESSES or (cores := usable_cores()) == 1:
-        return in_threads(function, items, title)
+def _by_processes(function: Callable[[Item], Result], items: Sequence[Item]) -> Generator[Result, None, None]:
+    cores, seconds = usable_cores(), math.inf
+    if len(items) < _ITEMS_WORTH_PROCESSES:
+        for item in items[:2]:  # the second shows the pace, since the first loads libraries
+            start, result = time.perf_counter(), function(item)
+            seconds = time.perf_counter() - start
+            yield result
+        items = items[2:]
+    if cores == 1 or not items or seconds * len(items) < _SECONDS_WORTH_PROCESSES:
+        yield from _by_threads(function, items)
+        return
     from mammolab.files.processes import start_processes
 
-    pool = start_processes(cores, threads=1)
+    pool = start_processes(min(cores, len(items)), threads=1)
     try:
-        return in_parts(pool.submit, cores, function, items, title)
+        yield from _by_parts(pool.submit, cores, function, items)
     except BrokenExecutor:
-        raise OutOfMemory(f"{title}: a process died, most likely for lack of memory.") from None
+        raise OutOfMemory("A worker process died, most likely for lack of memory.") from None
     finally:
         pool.shutdown(kill_workers=True)
 
 
-def in_parts(
-    submit: Callable[[Callable[[], Any]], Future],
-    workers: int,
-    function: Callable[[Item], Result],
-    items: Sequence[Item],
-    title: str,
-) -> list[Result]:
+def _by_parts(
+    submit: Submit, workers: int, function: Callable[[Item], Result], items: Sequence[Item]
+) -> Generator[Result, None, None]:
     """Several items a task, but few enough that the workers finish together."""
-    size = min(len(items) // (16 * workers) + 1, _MOST_ITEMS_A_TASK)
+    size = min(len(items) // (32 * workers) + 1, _MOST_ITEMS_A_TASK)
     futures = [submit(partial(_each, function, items[start : start + size])) for start in range(0, len(items), size)]
-    return _tracked((result for future in futures for result in future.result()), len(items), title)
+    for future in futures:
+        yield from future.result()
 
 
 def _each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -79,10 +103,10 @@ def ahead(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator
             yield coming.popleft().result()
 
 
-def _tracked(results: Iterable[Result], total: int, title: str) -> list[Result]:
+def _tracked(results: Generator[Result, None, None], total: int, title: str) -> list[Result]:
     done: list[Result] = []
     if total:
-        with track(title, total) as advance:
+        with closing(results), track(title, total) as advance:
             for result in results:
                 done.append(result)
                 advance("")
