@@ -53,8 +53,8 @@ class Bench:
     def mammolab(self, *arguments, status=0):
         return timed(sys.executable, "-m", "mammolab", *arguments, status=status)
 
-    def script(self, name, *arguments, status=0):
-        return timed(sys.executable, HERE / name, *arguments, status=status)
+    def script(self, name, *arguments):
+        return timed(sys.executable, HERE / name, *arguments)
 
     def peer(self, name, *arguments):
         return timed(self._peer_python, HERE / "peers" / name, *arguments)

@@ -22,11 +22,9 @@ def rows(bench):
         yield {"Command": name, "": cell, " ": ""}
 
 
-def _time(bench, *arguments, status=0):
-    timed = bench.script("scale.py", *arguments, status=status)
-    cell = f"{timed.seconds:.1f} s ({timed.result:.1f}), {timed.gigabytes:.1f} GB"
-    print(arguments[0], cell, file=sys.stderr)
-    return cell
+def _time(bench, *arguments):
+    timed = bench.script("scale.py", *arguments)
+    return f"{timed.seconds:.1f} s ({timed.result:.1f}), {timed.gigabytes:.1f} GB"
 
 
 def _commands(bench, size, scores):

@@ -21,16 +21,13 @@ for kernels, size, pool in zip(design["kernels"], design["kernel_sizes"], design
 vectors = {"flatten": keras.layers.Flatten, "mean": keras.layers.GlobalAvgPool2D, "max": keras.layers.GlobalMaxPool2D}
 layers += [vectors[design["vectorisation"]](), *(keras.layers.Dense(units, "relu") for units in design["dense"])]
 model = keras.Sequential([*layers, keras.layers.Dense(1, "sigmoid", dtype="float32")])
-model.compile("adamw", "binary_crossentropy", jit_compile="xla" in options)
+at_once, calls = (1, 4) if "xla" in options else (4, 6)
+model.compile("adamw", "binary_crossentropy", jit_compile="xla" in options, steps_per_execution=at_once)
 
-random, steps = np.random.default_rng(0), 4 if "xla" in options else 20
-images = random.standard_normal((steps * batch, side, side, 1), np.float32)
-ready = tf.data.Dataset.from_tensor_slices((images, random.random(len(images)) < 0.5)).batch(batch).cache()
-model.fit(ready.take(2), verbose=0)
-stamps = []  # so that the start of fit() does not count against it
-model.fit(
-    ready,
-    verbose=0,
-    callbacks=[keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_: stamps.append(time.perf_counter()))],
-)
-print(batch * (steps - 1) / (stamps[-1] - stamps[0]))
+random, stamps = np.random.default_rng(0), []
+images = random.standard_normal((calls * at_once * batch, side, side, 1), np.float32)
+ready = tf.data.Dataset.from_tensor_slices((images, random.random(len(images)) < 0.5)).batch(batch).prefetch(at_once)
+clock = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: stamps.append(time.perf_counter()))
+model.fit(ready, verbose=0, shuffle=False, callbacks=[clock])
+assert len(stamps) == calls
+print(at_once * batch / np.median(np.diff(stamps)))  # so that tracing and start-up do not count against it
