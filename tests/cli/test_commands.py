@@ -8,6 +8,7 @@ import pytest
 from support import command, write_study
 
 
+@pytest.mark.slow
 def test_the_demo_learns_and_says_that_it_is_synthetic(tmp_path):
     done = command("demo", cwd=tmp_path)
     assert done.returncode == 0, done.stderr

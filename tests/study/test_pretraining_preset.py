@@ -145,6 +145,7 @@ def test_a_split_by_image_stamps_every_output(cohort, tmp_path):
     assert "LEAKY" in mammolab.evaluate(results.folder / "predictions.csv", out=tmp_path / "again").answer
 
 
+@pytest.mark.slow
 def test_a_helpful_stage_is_detected_and_another_seed_rarely_is(tmp_path):
     write_phantoms(tmp_path / "source", 60, seed=8, prefix="SOURCE", contrast=0.4).to_csv(
         tmp_path / "source.csv", index=False

@@ -59,7 +59,7 @@ def furnished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual")
     cohorts = {
         "lesions": ("negative", "malignant"),
-        "other": ("benign", "malignant"),
+        "other": ("negative", "malignant"),
         "screening": ("negative", "recalled-benign", "malignant"),
         "ddsm": ("benign", "malignant"),
         "density": ("b", "c"),

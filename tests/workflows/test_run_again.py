@@ -157,3 +157,8 @@ def test_a_prepare_that_read_nothing_does_not_block_the_right_cohort(cohort, tmp
     with pytest.raises(ImageError):
         mammolab.prepare(cohort[:1].assign(path="gone.png"), out=tmp_path)
     assert len(mammolab.prepare(cohort[:1], out=tmp_path).rows) == 1
+
+
+def test_evaluating_into_a_runs_own_folder_keeps_the_predictions(rows, tmp_path):
+    mammolab.evaluate("run/predictions.csv", out="run", overwrite=True)
+    assert len(pd.read_csv("run/predictions.csv")) == 48

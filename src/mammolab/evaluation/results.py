@@ -1,5 +1,6 @@
 """The tables that a study, or an evaluation, ends in."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -44,10 +45,11 @@ class Results:
             self, **{name: table.assign(leaky=True) for name, table in self.tables().items() if len(table.columns)}
         )
 
-    def write_tables(self, *, are_all: bool = True) -> None:
-        """If these `are_all`, an earlier table that no longer applies is removed, as it would mislead."""
+    def write_tables(self, *, replacing: Collection[str] | None = None) -> None:
+        """Of the tables in `replacing`, by default all, one that no longer applies is removed, as it would mislead."""
         filled = {f"{name}.csv": table for name, table in self.tables().items() if len(table.columns)}
-        write_own_tables(self.folder, filled, remove_others=are_all)
+        outdated = {f"{name}.csv" for name in (self.tables() if replacing is None else replacing)} - set(filled)
+        write_own_tables(self.folder, filled, outdated)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {name: value for name, value in vars(self).items() if isinstance(value, pd.DataFrame)}

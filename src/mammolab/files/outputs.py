@@ -30,7 +30,7 @@ def write_table(path: Path, table: pd.DataFrame, *, overwrite: bool = True) -> N
     write_text(path, text)
 
 
-def write_own_tables(folder: Path, tables: Mapping[str, pd.DataFrame], *, remove_others: bool) -> None:
+def write_own_tables(folder: Path, tables: Mapping[str, pd.DataFrame], outdated: set[str]) -> None:
     """By file name. A list beside them tells ours from a user's file of the same name, which is moved aside."""
     listing = folder / "mammolab-tables.txt"
     ours = set(listing.read_text(encoding="utf-8").split()) if listing.exists() else set()
@@ -40,10 +40,9 @@ def write_own_tables(folder: Path, tables: Mapping[str, pd.DataFrame], *, remove
     write_text(listing, "\n".join(sorted({*ours, *tables})))
     for name, table in tables.items():
         write_table(folder / name, table)
-    if remove_others:
-        for name in ours - set(tables):
-            (folder / Path(name).name).unlink(missing_ok=True)
-        write_text(listing, "\n".join(sorted(tables)))
+    for name in ours & outdated:
+        (folder / name).unlink(missing_ok=True)
+    write_text(listing, "\n".join(sorted({*ours, *tables} - outdated)))
 
 
 def refuse_other_file(path: Path, *, columns: str, overwrite: bool) -> None:

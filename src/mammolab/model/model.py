@@ -59,11 +59,8 @@ class Model:
         An input that cannot be read has no score, and its `problem` says why. `explain` is a folder for heat maps.
         """
         (cohort, problems), about = cohort_of(inputs), self.description
-        maps = (
-            None
-            if explain is None
-            else Claim(Path(explain), "predict", {"model": [about.weights_digests[0]]}, overwrite)
-        )
+        sources = {"model": [about.weights_digests[0]]}
+        maps = None if explain is None else Claim(Path(explain), "predict", sources, overwrite)
         if maps:
             maps.check()
         entries, unreadable = cohort.only(problems == "").prepared(about.recipe.preprocessing)

@@ -51,7 +51,7 @@ def _carry_out(plan: Plan, runner: Runner, out: Path) -> Results:
     missing = [f"{fit.title}: {runner.failures[fit.job.key]}" for fit in failed]
     missing += [reason for search in searches for reason in search.missing()]
     if not kept:
-        Results(out, trials=trial_table(searches)).write_tables(are_all=False)
+        Results(out, trials=trial_table(searches)).write_tables(replacing=())
         raise TrainingError("\n".join(missing))
     shown = next(table for one, table in scored if one is kept[0])
     galleries = [batch_gallery(plan), *case_galleries(plan, kept[0], shown, runner)]

@@ -57,7 +57,7 @@ def evaluate(
     findings = replace(findings, splits=table[(table["strategy"] == first.strategy) & (table["task"] == first.task)])
     with claim.held():
         results.report.unlink(missing_ok=True)
-        results.write_tables()
+        results.write_tables(replacing=assessment.tables())
         return replace(results, answer=write_report(findings, results.report))
 
 
