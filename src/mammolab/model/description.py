@@ -20,6 +20,7 @@ from mammolab.settings.task import Task
 
 MODEL_FORMAT = 1
 DESCRIPTION, _CARD = "model.json", "card.md"
+_WEIGHTS, _FURTHER_WEIGHTS = "weights.safetensors", "weights-[0-9]*.safetensors"
 
 Level = Literal["lesion", "image", "breast"]
 
@@ -68,7 +69,7 @@ def level_of(preprocessing: Preprocessing, *, of_lesions: bool) -> Level:
 def weights_files(folder: Path, description: Description) -> list[Path]:
     """One a member."""
     others = range(2, len(description.weights_digests) + 1)
-    return [folder / "weights.safetensors", *(folder / f"weights-{number}.safetensors" for number in others)]
+    return [folder / _WEIGHTS, *(folder / f"weights-{number}.safetensors" for number in others)]
 
 
 def save_model(folder: Path, description: Description, weights: list[Path], card: str) -> None:
@@ -77,7 +78,7 @@ def save_model(folder: Path, description: Description, weights: list[Path], card
         if not _is_whole(saved, wanted):
             with replacing(saved) as scratch:
                 shutil.copyfile(source, scratch)
-    for stale in set(folder.glob("weights-[0-9]*.safetensors")) - set(files):
+    for stale in set(folder.glob(_FURTHER_WEIGHTS)) - set(files):
         stale.unlink()
     write_text(folder / _CARD, card)
     write_text(folder / DESCRIPTION, description.model_dump_json(indent=2))
@@ -85,7 +86,7 @@ def save_model(folder: Path, description: Description, weights: list[Path], card
 
 def remove_model(folder: Path) -> None:
     """Only its own files."""
-    for file in (folder / DESCRIPTION, folder / _CARD, *folder.glob("weights*.safetensors")):
+    for file in (folder / DESCRIPTION, folder / _CARD, folder / _WEIGHTS, *folder.glob(_FURTHER_WEIGHTS)):
         file.unlink(missing_ok=True)
 
 
