@@ -15,8 +15,9 @@ def pairs_that_match(entries: Sequence[Cached]) -> list[tuple[int, int]]:
     """Enough of the pairs that show one image to link them all. The work is quadratic, so the answer is kept."""
     prints, first = [entry.fingerprint() for entry in entries], dict[bytes, int]()
     repeats = [(first.setdefault(one.tobytes(), number), number) for number, one in enumerate(prints) if one.any()]
-    distinct = [first[content] for content in sorted(first)]
-    file = cache_folder() / "matches" / f"{digest(PIPELINE_VERSION, *sorted(first))}.json"
+    contents = sorted(first)
+    distinct = [first[content] for content in contents]
+    file = cache_folder() / "matches" / f"{digest(PIPELINE_VERSION, *contents)}.json"
     try:
         pairs = json.loads(file.read_bytes())
     except (OSError, ValueError):

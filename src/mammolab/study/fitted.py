@@ -1,4 +1,4 @@
-"""ResultsCache jobs as a model's predictions. A model has one member, or one a fold."""
+"""Finished jobs as a model's predictions. A model has one member, or one a fold."""
 
 from dataclasses import dataclass
 from functools import partial

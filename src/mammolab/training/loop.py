@@ -145,7 +145,8 @@ class Trainer:
             flips = len(self._stored_flips)
             batches = [rows + len(classes) * random.integers(flips, size=len(rows)) for rows in batches]
         steps, total = self.settings.epochs * len(batches), torch.zeros((), device=self.device)
-        averaged = _changing(self.kept), _changing(self.network.train())
+        self.network.train()
+        averaged = _changing(self.kept), _changing(self.network)
         inputs = zip(self.training.stream(batches), changes, truths, strict=True)
         for step, batch in enumerate(inputs, start=(epoch - 1) * len(batches)):
             total.add_((self._replayed or self._gradients)(*batch), alpha=len(batch[0]))
